@@ -1,0 +1,34 @@
+# The toolchain. ./dev installs it into the user's cache folder.
+channels:
+  - conda-forge
+dependencies:
+  - bazel=7.7.1
+  - buildifier=8.5.1
+  - shellcheck=0.11.0
+  - clangxx=22.1.0
+  - llvmdev=22.1.0
+  - lld=22.1.0
+  - clang-tools=22.1.0
+  - compiler-rt=22.1.0
+  - gxx=13.4.0  # nvcc's host compiler, and the static C++ library
+  - sysroot_linux-64=2.28  # the oldest glibc that the tools run on
+  - cuda-nvcc-impl=13.0.88
+  - cuda-nvcc-tools=13.0.88
+  - cuda-nvvm-impl=13.0.88
+  - cuda-cccl=13.0.85
+  - cuda-cudart-dev=13.0.96
+  - cuda-cudart-static=13.0.96
+  - cuda-driver-dev=13.0.96
+  - cuda-nvtx-dev=13.0.85
+  - libcurand-dev=10.4.0.35
+  - cuda-profiler-api=13.0.85
+  - cuda-nvrtc-dev=13.0.88
+  - gtest=1.17.0
+  - gmock=1.17.0
+  - cli11=2.7.2
+  - fmt=12.2.0
+  - cereal=1.3.2
+  - xxhash=0.8.3
+  - zlib=1.3.2
+  - zstd-static=1.5.7
+  - lz4-c-static=1.9.4

@@ -1,0 +1,23 @@
+// Runs LLVM's own passes. It keeps PassBuilder.h, which is slow to compile, out of other files.
+#pragma once
+
+#include <llvm/ADT/StringRef.h>
+
+#include <string>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace devsan {
+
+// `pipeline` is written as for `opt -passes=`.
+void RunPasses(llvm::Module& module, llvm::StringRef pipeline,
+               llvm::TargetMachine* machine = nullptr);
+
+enum class CodeForm : uint8_t { kAssembly, kObject };
+
+std::string EmitCode(llvm::Module& module, llvm::TargetMachine& machine, CodeForm form);
+
+}  // namespace devsan

@@ -1,0 +1,85 @@
+// What kernels tell the host. Freestanding: kernels include it.
+#pragma once
+
+#include <stdint.h>
+
+namespace devsan::abi {
+
+// Changes with any layout in this folder. Compiled kernels are cached under it.
+inline constexpr uint32_t kVersion = 1;
+
+// `address`, `operand` and `detail` are zero where a kind does not name them.
+enum class RecordKind : uint8_t {
+  kInvalid,
+
+  // Certain faults.
+  kBadAddress,        // address; operand: the pointer that it came from; detail: that object's size
+  kMisaligned,        // as kBadAddress
+  kUnwrittenUse,      // `site` is the read and `address` its address; detail: the site of the use
+  kAssert,            // operand: the address of the message, or zero for a trap
+  kLaneNotInMask,     // operand: the mask
+  kDivergentBarrier,  // operand: a thread of this block that waits elsewhere; detail: its site
+
+  // Possible races, which the host clears or confirms.
+  kSuspect,  // address; operand: the other access's stamp
+  kAccess,   // address; operand: the hash of a stored value. Only with kExactRaces.
+
+  // What orders threads. Whole-block barriers and whole-warp syncs need no record of their own,
+  // because every record carries their clocks.
+  kFence,          // The site has the scope.
+  kFlagAccess,     // address; operand: 1 if it wrote. Ring order is the order of the accesses.
+  kPartialSync,    // operand: the mask of a __syncwarp that left lanes out
+  kShare,          // operand: the mask of a shuffle or vote that passes acquired order on
+  kBarrierArrive,  // operand: the barrier's number; detail: its thread count
+  kBarrierLeave,   // operand: the barrier's number
+
+  // A check could not be made; operand: a Gap.
+  kGap,
+
+  // Made by the virtual device's scheduler.
+  kMaskMismatch,   // operand: this lane's mask; address: the other lane's, with that lane's
+                   // thread index in bits 32-63; detail: the other lane's site
+  kDeadlocked,     // One for each site where threads wait; detail: how many wait there
+  kStackOverflow,  // The thread's stack is full.
+
+  kEnd,
+};
+
+enum class Gap : uint8_t {
+  kClockExhausted,   // A block passed more barriers than a stamp can count.
+  kShadowTooCoarse,  // An access was narrower than the object's race cells.
+};
+
+// Record::flags
+inline constexpr uint8_t kInSharedMemory = 1;  // `address` is an offset into the block's memory.
+inline constexpr uint8_t kInLocalMemory = 2;
+inline constexpr uint8_t kWarpOpBetween = 4;  // A shuffle or vote lies between the two accesses.
+inline constexpr uint8_t kSameValue = 8;      // Both accesses stored the same value.
+
+inline constexpr uint32_t kNoTally = ~0U;
+
+struct Record {
+  uint32_t commit;  // See ring.h.
+  RecordKind kind;
+  uint8_t flags;
+  uint16_t site;
+  uint32_t launch;
+  uint32_t tally;   // The Tally that counts this record's repeats, or kNoTally.
+  uint64_t thread;  // The linear block index times 1024, plus the linear thread index.
+  uint64_t address;
+  uint64_t operand;
+  uint32_t detail;
+  // The thread's logical time, and the times at which it last left a __syncwarp of the whole warp
+  // and a barrier of the whole block. What the warp or block did earlier happens before.
+  uint32_t clock;
+  uint32_t warp_clock;
+  uint32_t barrier_clock;
+  uint64_t reserved;
+};
+static_assert(sizeof(Record) == 64);
+
+inline constexpr int kThreadIndexBits = 10;
+inline constexpr int kWarpBits = 5;
+inline constexpr uint32_t kWarpSize = 32;
+
+}  // namespace devsan::abi
