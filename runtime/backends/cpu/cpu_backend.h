@@ -1,0 +1,27 @@
+// The virtual device: runs compiled kernels on the host's cores.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runtime/backends/backend.h"
+#include "runtime/support/result.h"
+
+namespace devsan {
+
+struct CpuOptions {
+  uint32_t architecture = 80;            // What the devices say they are: 80 for sm_80.
+  uint64_t memory = uint64_t{16} << 30;  // For each device.
+  uint32_t devices = 1;
+  uint32_t jobs = 0;  // Workers that run blocks; zero for one on each core.
+  uint64_t seed = 0;  // Zero runs blocks and warps in ascending order; others shuffle them.
+  // Makes `Memory::address` equal `Memory::data`, for kernels compiled with kNoChecks.
+  bool host_addresses = false;
+};
+
+// The devices share one pool of workers, which starts with the first work and ends with the last
+// device. Streams must be destroyed before their device.
+Result<std::vector<std::unique_ptr<Backend>>> CreateCpuBackends(const CpuOptions& options);
+
+}  // namespace devsan
