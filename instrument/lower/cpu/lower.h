@@ -1,0 +1,20 @@
+// Turns an expanded kernel into machine code for the virtual device.
+#pragma once
+
+#include <llvm/Support/Error.h>
+
+#include "runtime/abi/program.h"
+
+namespace llvm {
+class Function;
+class Module;
+}  // namespace llvm
+
+namespace devsan {
+
+// `module` is Expand's output for x86-64, and is used up. `entry` is an abi::CpuKernel, and every
+// function that holds inline PTX has the abi::CpuLane* as its first argument. The code is for the
+// CPU that this runs on.
+llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Function& entry);
+
+}  // namespace devsan
