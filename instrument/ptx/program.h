@@ -1,0 +1,40 @@
+// The device code of one module: read from fat binaries or PTX, and lifted a kernel at a time.
+#pragma once
+
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Error.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "instrument/pass/markers.h"
+#include "runtime/abi/program.h"
+
+namespace devsan::ptx {
+
+class LinkedModule;
+
+// Every error names its cause and, where there is one, the way out.
+class Program {
+ public:
+  // Each image is a fat binary or PTX text, and several are linked into one module. A fat binary
+  // gives the PTX with the highest target that is not above the device's, or else its lowest.
+  static llvm::Expected<std::unique_ptr<Program>> Read(const std::vector<std::string>& images,
+                                                       uint32_t device_architecture);
+  ~Program();
+
+  // Variables have the same indices here as in every MarkedKernel.
+  abi::ModuleDescription Describe() const;
+
+  // Reads only what `kernel` can reach, so an unsupported instruction elsewhere does no harm.
+  llvm::Expected<MarkedKernel> Lift(llvm::StringRef kernel, llvm::LLVMContext& context) const;
+
+ private:
+  explicit Program(std::unique_ptr<LinkedModule> module);
+
+  std::unique_ptr<LinkedModule> module_;
+};
+
+}  // namespace devsan::ptx
