@@ -1,0 +1,37 @@
+// Something that the user must hear about the run itself, and that is not a bug in the program.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/analysis/finding.h"
+
+namespace devsan {
+
+// Every kind but kNote keeps the run from reading as clean.
+enum class NoticeKind : uint8_t {
+  kNote,
+  // The program needs something that the device lacks; --unsupported-exitcode applies.
+  kUnsupportedCall,
+  kUnsupportedLaunch,  // Also counts as an unchecked launch.
+  // The launch could not be checked, or only in part, for any other reason.
+  kUncheckedLaunch,
+  kKernelTimeout,  // Also counts as an unchecked launch.
+  kLostRecords,
+  kToolFailure,
+};
+
+// Notices with the same kind, text and kernel merge.
+struct Notice {
+  NoticeKind kind = NoticeKind::kNote;
+  std::string text;    // The cause and the way out, starting in lower case.
+  std::string kernel;  // Mangled; may be empty.
+  HostStack host_stack;
+  uint64_t count = 1;          // Of calls, launches or records.
+  std::vector<Access> places;  // Where in the kernel, such as where its threads were at a timeout.
+
+  void serialize(auto& archive) { archive(kind, text, kernel, host_stack, count, places); }
+};
+
+}  // namespace devsan

@@ -1,0 +1,54 @@
+// The program's line to the companion process, which symbolises, merges and writes the reports.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "runtime/analysis/finding.h"
+#include "runtime/analysis/notice.h"
+#include "runtime/options/runtime_options.h"
+
+// Every function may be called from any thread, and during exit. The first that needs the
+// companion connects to the sanitizer-run that started the program, or starts one that reads
+// DEVSAN_OPTIONS. If that fails, or the options are bad, it says why and ends the process with
+// status 125. A forked child connects anew by itself.
+namespace devsan::companion {
+
+const RuntimeOptions& Options();
+
+// Both return once the companion is sure to get the report, whatever happens to this process.
+// Host stacks may start with the runtime's own frames. To give a faulting instruction's address in
+// place of a return address, add one to it.
+void Report(const Finding& finding);
+void Report(const Notice& notice);
+
+// Call when the program first uses a device: a run with no such call fails --require-cuda-init.
+// `device` is a value of --device, `name` is the device's own, and `reason` says why `auto` chose
+// it ("no NVIDIA driver was found"), or is empty.
+void ReportDevice(const std::string& device, const std::string& name, const std::string& reason);
+
+enum class Counter : uint8_t {
+  kLaunches,          // Every launch of the program's own kernels, checked or not.
+  kFilteredLaunches,  // ShouldCheckLaunch counts these itself.
+  kForeignLaunches,   // Those of closed libraries. Not part of kLaunches.
+  kPendingLaunches,   // Add 1 at a launch, and -1 once its findings have been reported.
+};
+
+// One atomic addition, in memory that the companion shares.
+void Count(Counter counter, int64_t amount = 1);
+
+// Applies the kernel and launch filters. Call it once for each launch, with the mangled name.
+bool ShouldCheckLaunch(const std::string& kernel);
+
+// `wait` returns once all device work so far has ended and its findings have been reported. It
+// must not order that work with later calls, as the analysis sees it. For devsan/gtest.h.
+void SetWaitForDevices(std::function<void()> wait);
+
+// Call last at exit, after pending work and leaks have been reported; best from a destructor
+// function, which runs after the program's own. In a program that started its own companion, this
+// has the reports written, and if the run failed, it flushes stdio and ends the process with the
+// right status. Otherwise it does nothing.
+void FinishProcess();
+
+}  // namespace devsan::companion

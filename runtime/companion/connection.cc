@@ -1,0 +1,143 @@
+#include "runtime/companion/connection.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "runtime/companion/loaded_objects.h"
+#include "runtime/companion/spawn.h"
+#include "runtime/support/serialize.h"
+
+namespace devsan::companion {
+namespace {
+
+constexpr char kCompanionGone[] = "sanitizer-run has ended, so nothing more can be reported";
+
+ino_t InodeOf(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+std::pair<SharedCounters*, int> MapCounters() {
+  const int file = memfd_create("devsan-counters", MFD_CLOEXEC);
+  void* memory = MAP_FAILED;
+  if (file >= 0 && ftruncate(file, sizeof(SharedCounters)) == 0) {
+    memory = mmap(nullptr, sizeof(SharedCounters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  }
+  if (memory == MAP_FAILED) {
+    Fail(std::string("cannot share memory with sanitizer-run: ") + std::strerror(errno));
+  }
+  return {static_cast<SharedCounters*>(memory), file};
+}
+
+}  // namespace
+
+Connection& Connection::Get() {
+  static auto* const connection = new Connection;
+  return *connection;
+}
+
+Connection::Connection() {
+  pthread_atfork(nullptr, nullptr, [] { Get().ForgetInChild(); });
+}
+
+// Another thread of the parent may have been in mid-call, so the state is made anew, not reset.
+// Locking across the fork instead would fix an order with every other lock of the runtime.
+void Connection::ForgetInChild() {
+  if (SocketIsOurs()) close(socket_);
+  std::construct_at(&mutex_);
+  std::construct_at(&reader_);
+  socket_ = -1;
+  counters_ = nullptr;
+  started_companion_ = false;
+}
+
+const RuntimeOptions& Connection::Options() {
+  Counters();
+  return options_;
+}
+
+SharedCounters& Connection::Counters() {
+  if (counters_ == nullptr) {
+    const std::scoped_lock lock(mutex_);
+    ConnectLocked();
+  }
+  return *counters_;
+}
+
+// The program may close descriptors that it does not know, and reuse their numbers.
+bool Connection::SocketIsOurs() const { return socket_ >= 0 && InodeOf(socket_) == socket_inode_; }
+
+void Connection::ConnectLocked() {
+  if (SocketIsOurs()) return;
+  const bool is_first = address_.empty();
+  const char* inherited = std::getenv(kAddressVariable);
+  if (is_first && inherited != nullptr) address_ = inherited;
+  socket_ = address_.empty() ? -1 : Connect(address_);
+  if (socket_ < 0) {
+    Result<std::string> address = SpawnCompanion();
+    if (!address) Fail(address.error().message);
+    address_ = *address;
+    socket_ = Connect(address_);
+    if (socket_ < 0) Fail(kCompanionGone);
+    started_companion_ = true;
+    setenv(kAddressVariable, address_.c_str(), 1);  // For the programs that this one starts.
+  }
+  socket_inode_ = InodeOf(socket_);
+  reader_ = {};
+  objects_version_ = 0;
+
+  const auto [counters, counters_file] = MapCounters();
+  SendLocked(Hello{started_companion_}, counters_file);
+  close(counters_file);
+  const auto options = ReceiveLocked<Hello::Reply>();
+  if (is_first) options_ = options;
+  counters_ = counters;
+}
+
+void Connection::SendLocked(const Message& message, int descriptor) {
+  if (!SendFrame(socket_, Serialize(message), descriptor)) Fail(kCompanionGone);
+}
+
+template <typename Reply>
+Reply Connection::ReceiveLocked() {
+  std::optional<std::string> frame;
+  while (!(frame = reader_.TakeFrame())) {
+    if (reader_.Fill(socket_, /*wait=*/true) == FrameReader::Status::kClosed) Fail(kCompanionGone);
+  }
+  std::optional<Reply> reply = TryDeserialize<Reply>(std::move(*frame));
+  if (!reply) Fail("sanitizer-run is of another version than this program's libdevsan.so");
+  return std::move(*reply);
+}
+
+void Connection::Send(const Message& message) {
+  const std::scoped_lock lock(mutex_);
+  ConnectLocked();
+  const uint64_t version = LoadedObjectsVersion();
+  if (std::exchange(objects_version_, version) != version) SendLocked(ListLoadedObjects());
+  SendLocked(message);
+}
+
+template <typename Request>
+typename Request::Reply Connection::Ask(const Request& request) {
+  const std::scoped_lock lock(mutex_);
+  ConnectLocked();
+  SendLocked(request);
+  return ReceiveLocked<typename Request::Reply>();
+}
+
+template IsKernelSelected::Reply Connection::Ask(const IsKernelSelected&);
+template BeginCapture::Reply Connection::Ask(const BeginCapture&);
+template ReadCapture::Reply Connection::Ask(const ReadCapture&);
+template CloseCapture::Reply Connection::Ask(const CloseCapture&);
+template FinishRun::Reply Connection::Ask(const FinishRun&);
+
+}  // namespace devsan::companion

@@ -1,0 +1,51 @@
+// This process's one connection to its companion.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+#include "runtime/companion/protocol.h"
+#include "runtime/companion/socket.h"
+
+namespace devsan::companion {
+
+// Thread-safe, and never destroyed. It connects when it is first needed; see client.h.
+class Connection {
+ public:
+  static Connection& Get();
+
+  const RuntimeOptions& Options();
+  SharedCounters& Counters();
+  bool StartedCompanion() const { return started_companion_; }
+
+  // The loaded objects go first, if they have changed.
+  void Send(const Message& message);
+  template <typename Request>
+  typename Request::Reply Ask(const Request& request);
+
+ private:
+  Connection();
+
+  bool SocketIsOurs() const;
+  void ConnectLocked();
+  void SendLocked(const Message& message, int descriptor = -1);
+  template <typename Reply>
+  Reply ReceiveLocked();
+  void ForgetInChild();
+
+  std::mutex mutex_;
+  std::string address_;
+  int socket_ = -1;
+  ino_t socket_inode_ = 0;
+  FrameReader reader_;
+  uint64_t objects_version_ = 0;
+  RuntimeOptions options_;                          // Written once, before counters_ is first set.
+  std::atomic<SharedCounters*> counters_{nullptr};  // Null until this process has connected.
+  std::atomic<bool> started_companion_{false};
+};
+
+}  // namespace devsan::companion

@@ -1,0 +1,129 @@
+// What a checked process and its companion say to each other.
+//
+// Each process has one stream socket to the companion's abstract Unix address, so no file is left
+// behind. A frame is a 32-bit size and a serialised Message. The first Message is a Hello, and its
+// frame carries the descriptor of the process's SharedCounters. The companion speaks only to
+// answer a Message that names a Reply type.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "devsan/capture.h"
+#include "runtime/analysis/finding.h"
+#include "runtime/analysis/notice.h"
+#include "runtime/companion/client.h"
+#include "runtime/options/runtime_options.h"
+
+namespace devsan::companion {
+
+// Holds the companion's address. It names the version, so that other versions stay apart.
+inline constexpr char kAddressVariable[] = "DEVSAN_COMPANION_1";
+// `sanitizer-run --companion` serves the listening socket that it finds at this descriptor.
+inline constexpr char kCompanionFlag[] = "--companion";
+inline constexpr int kCompanionListener = 3;
+
+inline constexpr int kToolFailureStatus = 125;
+
+struct SharedCounters {
+  std::array<std::atomic<int64_t>, 4> values;
+
+  std::atomic<int64_t>& operator[](Counter counter) { return values[static_cast<int>(counter)]; }
+};
+
+struct Hello {
+  using Reply = RuntimeOptions;
+  bool started_companion = false;
+
+  void serialize(auto& archive) { archive(started_companion); }
+};
+
+struct LoadedObject {
+  std::string path;
+  uint64_t bias = 0;  // An address in the process, less the same address in the file.
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  bool is_runtime = false;  // Its frames are ours, and are hidden.
+
+  bool operator==(const LoadedObject&) const = default;
+  void serialize(auto& archive) { archive(path, bias, begin, end, is_runtime); }
+};
+
+// Sent before a host stack, whenever the set has changed.
+struct LoadedObjects {
+  std::vector<LoadedObject> objects;
+
+  void serialize(auto& archive) { archive(objects); }
+};
+
+struct DeviceUsed {
+  std::string device;
+  std::string name;
+  std::string reason;
+
+  void serialize(auto& archive) { archive(device, name, reason); }
+};
+
+struct IsKernelSelected {
+  using Reply = bool;
+  std::string kernel;
+
+  void serialize(auto& archive) { archive(kernel); }
+};
+
+// Until it is closed, the process's findings go to its newest capture and not to the run.
+struct BeginCapture {
+  using Reply = uint64_t;
+
+  void serialize(auto& /*archive*/) {}
+};
+
+struct CapturedFinding {
+  std::string kind;
+  bool is_error = false;
+  uint64_t count = 0;
+  std::string text;
+  std::vector<std::string> kernel_names;    // Every form of every kernel that takes part.
+  std::vector<abi::SourceFrame> locations;  // Every frame of every site that takes part.
+
+  void serialize(auto& archive) { archive(kind, is_error, count, text, kernel_names, locations); }
+};
+
+struct Captured {
+  std::vector<CapturedFinding> findings;
+  std::string gaps;  // Says what could not be checked meanwhile, if anything.
+
+  void serialize(auto& archive) { archive(findings, gaps); }
+};
+
+// Ends the collecting. The findings stay in the capture until CloseCapture.
+struct ReadCapture {
+  using Reply = Captured;
+  uint64_t capture = 0;
+
+  void serialize(auto& archive) { archive(capture); }
+};
+
+struct CloseCapture {
+  using Reply = bool;  // Always true. It keeps the reports in step with the test's output.
+  uint64_t capture = 0;
+  std::vector<capture::Verdict> verdicts;  // One for each of Captured::findings.
+
+  void serialize(auto& archive) { archive(capture, verdicts); }
+};
+
+// From the process that started the companion, at exit.
+struct FinishRun {
+  using Reply = int;  // The status to exit with, or zero to keep the program's own.
+
+  void serialize(auto& /*archive*/) {}
+};
+
+using Message = std::variant<Hello, LoadedObjects, Finding, Notice, DeviceUsed, IsKernelSelected,
+                             BeginCapture, ReadCapture, CloseCapture, FinishRun>;
+
+}  // namespace devsan::companion

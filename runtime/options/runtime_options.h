@@ -1,0 +1,39 @@
+// The options that the runtime inside the program acts on. The companion parses and sends them.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/abi/access.h"
+
+namespace devsan {
+
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda, kCudaEmulated };
+
+struct RuntimeOptions {
+  DeviceChoice device = DeviceChoice::kAuto;
+  // From --tool; --exact adds kExactRaces.
+  abi::Checks checks = abi::kAllChecks;
+  bool leak_check = false;
+  double kernel_timeout_seconds = 0;  // Zero for none.
+
+  // For each of these, zero leaves the choice to the runtime.
+  uint32_t virtual_arch = 0;  // 90 for sm_90.
+  uint64_t virtual_memory = 0;
+  uint32_t jobs = 0;
+  uint32_t ring_records = 0;  // A power of two.
+
+  uint32_t virtual_devices = 1;
+  uint64_t seed = 0;
+
+  // companion::Client::ShouldCheckLaunch applies these.
+  bool filters_kernels = false;
+  uint64_t launch_skip = 0;
+  uint64_t launch_count = 0;  // Zero for no limit.
+
+  void serialize(auto& archive) {
+    archive(device, checks, leak_check, kernel_timeout_seconds, virtual_arch, virtual_memory, jobs,
+            ring_records, virtual_devices, seed, filters_kernels, launch_skip, launch_count);
+  }
+};
+
+}  // namespace devsan
