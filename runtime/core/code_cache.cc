@@ -1,0 +1,117 @@
+#include "runtime/core/code_cache.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "runtime/core/file.h"
+
+namespace devsan {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Only files with this prefix are ever evicted, in case the folder holds others.
+constexpr std::string_view kPrefix = "code-";
+constexpr size_t kDigestSize = 32;
+
+std::string Digest(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  std::string text;
+  for (const uint64_t half : {hash.high64, hash.low64}) {
+    for (int shift = 60; shift >= 0; shift -= 4) text += "0123456789abcdef"[half >> shift & 15];
+  }
+  return text;
+}
+
+// The cache holds code that we run, so nobody else may be able to write to it.
+bool MakePrivateFolder(const fs::path& folder) {
+  std::error_code ignored;
+  fs::create_directories(folder.parent_path(), ignored);
+  mkdir(folder.c_str(), S_IRWXU);
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+fs::path EntryPath(const fs::path& folder, std::string_view key) {
+  return folder / (std::string(kPrefix) + Digest(key));
+}
+
+}  // namespace
+
+fs::path CodeCache::DefaultFolder() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return fs::path(value == nullptr ? "" : value);
+  };
+  if (fs::path folder = variable("DEVSAN_CACHE_DIR"); !folder.empty()) return folder;
+  if (const fs::path folder = variable("XDG_CACHE_HOME"); !folder.empty()) return folder / "devsan";
+  if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache" / "devsan";
+  return {};
+}
+
+CodeCache::CodeCache(fs::path folder, uint64_t size_limit) : size_limit_(size_limit) {
+  std::error_code ignored;
+  if (!folder.empty() && MakePrivateFolder(folder)) folder_ = fs::absolute(folder, ignored);
+}
+
+std::optional<std::string> CodeCache::Find(std::string_view key) const {
+  if (folder_.empty()) return std::nullopt;
+  const File file(open(EntryPath(folder_, key).c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+  const std::string entry = file.ReadAll();
+  if (entry.size() < kDigestSize) return std::nullopt;
+  std::string value = entry.substr(kDigestSize);
+  if (!entry.starts_with(Digest(value))) return std::nullopt;
+  futimens(file.descriptor(), nullptr);
+  return value;
+}
+
+void CodeCache::Store(std::string_view key, std::string_view value) const {
+  if (folder_.empty()) return;
+  const fs::path path = EntryPath(folder_, key);
+  std::string draft = path.string() + ".XXXXXX";
+  const File file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return;
+  if (!file.Write(Digest(value)) || !file.Write(value) ||
+      std::rename(draft.c_str(), path.c_str()) != 0) {
+    unlink(draft.c_str());
+  }
+  EvictOldest();
+}
+
+void CodeCache::EvictOldest() const {
+  struct Entry {
+    fs::file_time_type used;
+    uint64_t size;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator next(folder_, error); !error && next != fs::directory_iterator();
+       next.increment(error)) {
+    if (!next->path().filename().string().starts_with(kPrefix)) continue;
+    std::error_code vanished;
+    const uint64_t size = next->file_size(vanished);
+    if (vanished) continue;
+    entries.push_back({next->last_write_time(vanished), size, next->path()});
+    total += size;
+  }
+  if (total <= size_limit_) return;
+  std::ranges::sort(entries, {}, &Entry::used);
+  for (const Entry& entry : entries) {
+    if (total <= size_limit_) break;
+    fs::remove(entry.path, error);
+    total -= entry.size;
+  }
+}
+
+}  // namespace devsan
