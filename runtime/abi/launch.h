@@ -17,21 +17,35 @@ namespace devsan::abi {
 
 // A stamp names one access in 64 bits. From the top:
 //
-//   launch | block | thread | clock | value hash | site | class
+//   launch | block | clock | thread | site | value hash | class
 //
 // The widths are chosen for each launch, so small grids can count more barriers. A launch owns an
 // aligned range of 2^launch_shift stamps, and later launches own higher ones. No range includes
 // zero. When ranges run out, the host waits for earlier launches and clears the planes.
 struct StampLayout {
   uint64_t base;
-  uint32_t clock_shift;
   uint32_t thread_shift;
+  uint32_t clock_shift;
   uint32_t block_shift;
   uint32_t launch_shift;
 };
 
 inline constexpr int kClassBits = 3;
 inline constexpr int kValueHashBits = 8;
+inline constexpr int kSiteShift = kClassBits + kValueHashBits;
+// Whatever its layout, a stamp shifted by this much belongs to one launch, and has this many bits
+// of site.
+inline constexpr int kMinLaunchShift = 44;
+inline constexpr int kMinSiteBits = 6;
+
+// The bits of a stamp's class.
+inline constexpr uint64_t kStampWrites = 1;
+inline constexpr uint64_t kStampAtomic = 2;
+inline constexpr uint64_t kStampWideScope = 4;  // An atomic that covers other blocks.
+
+constexpr uint64_t ValueHashOf(uint64_t stamp) {
+  return stamp >> kClassBits & ((1 << kValueHashBits) - 1);
+}
 
 struct StampRange {
   uint64_t begin;
@@ -52,7 +66,9 @@ struct alignas(16) Launch {
 
   // Each resident block needs `scratch_size` bytes for the shadow of its shared memory. A GPU
   // back end fills in `scratch` and `scratch_slots`, with the first kScratchHeaderSize bytes of
-  // each slot zeroed. The virtual device gives each block its own, through CpuBlock.
+  // each slot zeroed, or leaves `scratch` null and adds the bytes to the block's shared memory, at
+  // the next multiple of kScratchHeaderSize. The virtual device gives each block its own, through
+  // CpuBlock.
   uint8_t* scratch;
   uint32_t scratch_slots;
   uint32_t scratch_size;

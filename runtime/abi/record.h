@@ -21,8 +21,8 @@ enum class RecordKind : uint8_t {
   kDivergentBarrier,  // operand: a thread of this block that waits elsewhere; detail: its site
 
   // Possible races, which the host clears or confirms.
-  kSuspect,  // address; operand: the other access's stamp
-  kAccess,   // address; operand: the hash of a stored value. Only with kExactRaces.
+  kSuspect,  // address; operand: the other access's stamp; detail: the hash of a stored value
+  kAccess,   // address; detail: as kSuspect. Only with kExactRaces.
 
   // What orders threads. Whole-block barriers and whole-warp syncs need no record of their own,
   // because every record carries their clocks.
@@ -53,8 +53,11 @@ enum class Gap : uint8_t {
 // Record::flags
 inline constexpr uint8_t kInSharedMemory = 1;  // `address` is an offset into the block's memory.
 inline constexpr uint8_t kInLocalMemory = 2;
-inline constexpr uint8_t kWarpOpBetween = 4;  // A shuffle or vote lies between the two accesses.
-inline constexpr uint8_t kSameValue = 8;      // Both accesses stored the same value.
+
+// In place of the pointer that a bad address came from.
+inline constexpr uint64_t kNoRoot = ~uint64_t{0};
+// Addresses below this count as null pointers.
+inline constexpr uint64_t kNullPageSize = 1 << 20;
 
 inline constexpr uint32_t kNoTally = ~0U;
 
@@ -74,7 +77,9 @@ struct Record {
   uint32_t clock;
   uint32_t warp_clock;
   uint32_t barrier_clock;
-  uint64_t reserved;
+  // The lanes that it last met in a shuffle or vote, and when it left that.
+  uint32_t met_lanes;
+  uint32_t met_clock;
 };
 static_assert(sizeof(Record) == 64);
 

@@ -1,0 +1,182 @@
+// Barriers and warp operations: the operation itself, its checks, and the order that it gives.
+#pragma once
+
+#include "runtime/device/clocks.h"
+#include "runtime/device/unwritten.h"
+
+namespace devsan::device {
+
+// Two words of the scratch header take turns, so a thread that runs ahead to the next barrier does
+// not disturb those that are still looking at this one.
+DEVSAN_INLINE uint32_t* BarrierWitness(const Thread& thread) {
+  constexpr uint32_t kFirstWord = 4;
+  return reinterpret_cast<uint32_t*>(thread.scratch) + kFirstWord + thread.barriers % 2;
+}
+
+DEVSAN_INLINE uint32_t BlockBarrier(Thread& thread, abi::BarrierOp op, uint32_t id, bool predicate,
+                                    bool aligned, uint32_t site) {
+  Lane* lane = thread.context.lane;
+  // Barriers that are not aligned match by number, so they all count as site 0.
+  const uint32_t identity = aligned ? site : 0;
+  const bool checks_divergence = devsan_traits.barriers_can_diverge != 0;
+  if (checks_divergence) {
+    Store(BarrierWitness(thread), identity << 16 | ThreadIndex(lane), Reach::kBlock);
+  }
+
+  Clocks& clocks = thread.clocks;
+  const bool clocks_differ =
+      Enabled(abi::kCheckRaces) && (devsan_traits.has_flags | devsan_traits.has_named_barriers |
+                                    devsan_traits.has_warp_ops) != 0;
+  Meeting meeting = {clocks.now, thread.news};
+  const uint32_t floor = clocks.barrier < clocks.now ? clocks.barrier : clocks.now;
+  const uint32_t result =
+      Barrier(lane, op, id, 0, predicate, site, clocks_differ ? &meeting : nullptr, floor,
+              RecordsFlags() ? kHasFenced : 0);
+  if (Enabled(abi::kCheckRaces)) {
+    clocks.barrier = Tick(thread, meeting.clock);
+    clocks.warp = clocks.barrier;
+    clocks.group_lanes = 0;
+    thread.barrier_span = uint64_t{clocks.barrier} << thread.context.launch->stamps.clock_shift;
+    if (RecordsFlags()) thread.news = meeting.news & kHasFenced;
+  }
+
+  if (checks_divergence) {
+    const uint32_t witness = Load(BarrierWitness(thread), Reach::kBlock);
+    const uint32_t other_site = witness >> 16;
+    if (__builtin_expect(aligned && other_site != site && other_site != 0, 0)) {
+      Send(thread.context, {.kind = abi::RecordKind::kDivergentBarrier,
+                            .site = site,
+                            .merge_key = other_site,
+                            .operand = witness & 0xFFFF,
+                            .detail = other_site});
+    }
+    ++thread.barriers;
+  }
+  return result;
+}
+
+DEVSAN_INLINE uint32_t NamedBarrier(Thread& thread, abi::BarrierOp op, uint32_t id,
+                                    uint32_t threads, bool predicate, uint32_t site) {
+  if (Enabled(abi::kCheckRaces)) {
+    SendInOrder(
+        thread,
+        {.kind = abi::RecordKind::kBarrierArrive, .site = site, .operand = id, .detail = threads});
+    Tick(thread, thread.clocks.now);
+  }
+  const uint32_t result =
+      Barrier(thread.context.lane, op, id, threads, predicate, site, nullptr, 0, 0);
+  if (Enabled(abi::kCheckRaces) && op != abi::BarrierOp::kArrive) {
+    SendInOrder(thread, {.kind = abi::RecordKind::kBarrierLeave, .site = site, .operand = id});
+    // Other threads' fences are not known here, so assume them.
+    if (RecordsFlags()) thread.news |= kHasFenced | kHasAcquired;
+  }
+  return result;
+}
+
+DEVSAN_INLINE bool CoversWarp(const Lane* lane, uint32_t mask) {
+  const uint32_t lanes = BlockThreads(lane) - ThreadIndex(lane) / abi::kWarpSize * abi::kWarpSize;
+  return mask == ~0U || (lanes < abi::kWarpSize && ~mask << (abi::kWarpSize - lanes) == 0);
+}
+
+// One record speaks for all the lanes, and precedes whatever they send next.
+DEVSAN_INLINE void SendForLanes(Thread& thread, abi::RecordKind kind, uint32_t mask,
+                                uint32_t site) {
+  Lane* lane = thread.context.lane;
+  // The mask may name lanes that have exited.
+  const auto present = static_cast<uint32_t>(Warp(lane, abi::WarpOp::kBallot, mask, 1, 0, 0, site));
+  if ((present & (LaneBit(lane) - 1)) == 0) {
+    SendInOrder(thread, {.kind = kind, .site = site, .operand = mask});
+  }
+  WaitForLowestLane(mask);
+}
+
+// Call it directly after the operation.
+DEVSAN_INLINE void AdvanceWarpClocks(Thread& thread, abi::WarpOp op, uint32_t mask, uint32_t site) {
+  Lane* lane = thread.context.lane;
+  Clocks& clocks = thread.clocks;
+  const bool acquired = RecordsFlags() && AnyInWarpHas(lane, mask, thread.news, kHasAcquired);
+  const bool fenced = RecordsFlags() && op == abi::WarpOp::kSync &&
+                      AnyInWarpHas(lane, mask, thread.news, kHasFenced);
+  const uint32_t horizon = Tick(thread, LatestClockInWarp(lane, mask, clocks.now));
+  if (fenced) thread.news |= kHasFenced;
+
+  if (op != abi::WarpOp::kSync) {
+    clocks.met = horizon;
+    clocks.met_lanes = mask;
+    if (acquired) SendForLanes(thread, abi::RecordKind::kShare, mask, site);
+  } else if (CoversWarp(lane, mask)) {
+    clocks.warp = horizon;
+    clocks.group_lanes = 0;
+  } else {
+    clocks.group = horizon;
+    clocks.group_lanes = mask;
+    SendForLanes(thread, abi::RecordKind::kPartialSync, mask, site);
+  }
+  if (acquired) {
+    thread.news = mask == ~0U ? thread.news & ~kHasAcquired : thread.news | kHasAcquired;
+  }
+}
+
+struct WarpOperands {
+  uint32_t mask;
+  uint64_t value;
+  uint32_t source;
+  uint32_t clamp;
+  // Of `value`; afterwards, of the result.
+  uint64_t unwritten;
+  uint64_t origin;
+};
+
+DEVSAN_INLINE bool IsShuffle(abi::WarpOp op) {
+  return op >= abi::WarpOp::kShuffleIndex && op <= abi::WarpOp::kShuffleButterfly;
+}
+
+// Returns the result's unwritten bits, then their origin.
+using WordPair = uint64_t __attribute__((vector_size(16)));
+DEVSAN_INLINE WordPair MoveUnwritten(Lane* lane, abi::WarpOp op, WarpOperands in, uint32_t site) {
+  const auto unwritten =
+      static_cast<uint32_t>(Warp(lane, op, in.mask, in.unwritten, in.source, in.clamp, site));
+  if (op == abi::WarpOp::kBallot) {
+    op = abi::WarpOp::kShuffleIndex;
+    in.source = unwritten != 0 ? __builtin_ctz(unwritten) : 0;
+    in.clamp = abi::kWarpSize - 1;
+  }
+  const auto low =
+      static_cast<uint32_t>(Warp(lane, op, in.mask, in.origin, in.source, in.clamp, site));
+  const uint64_t high = Warp(lane, op, in.mask, in.origin >> 32, in.source, in.clamp, site);
+  return WordPair{unwritten, high << 32 | low};
+}
+
+DEVSAN_INLINE uint64_t WarpOperation(Thread& thread, abi::WarpOp op, WarpOperands& operands,
+                                     uint32_t site) {
+  Lane* lane = thread.context.lane;
+  const uint32_t mask = operands.mask;
+  if (op == abi::WarpOp::kActiveMask) return Warp(lane, op, 0, 0, 0, 0, site);
+  if (Enabled(abi::kAllChecks) &&
+      __builtin_expect((mask >> ThreadIndex(lane) % abi::kWarpSize & 1) == 0, 0)) {
+    // Like a bad access, it is skipped, and so reported whichever tool is on.
+    Send(thread.context, {.kind = abi::RecordKind::kLaneNotInMask, .site = site, .operand = mask});
+    return static_cast<uint32_t>(operands.value);
+  }
+
+  const bool moves_bits =
+      Enabled(abi::kCheckUnwritten) && (IsShuffle(op) || op == abi::WarpOp::kBallot);
+  const uint32_t news = thread.news | (moves_bits && operands.unwritten != 0 ? kHasUnwritten : 0);
+  if (moves_bits || Enabled(abi::kCheckRaces)) OfferToWarp(lane, {thread.clocks.now, news});
+  const uint64_t result =
+      Warp(lane, op, mask, operands.value, operands.source, operands.clamp, site);
+  const bool any_unwritten = moves_bits && AnyInWarpHas(lane, mask, news, kHasUnwritten);
+  if (Enabled(abi::kCheckRaces)) AdvanceWarpClocks(thread, op, mask, site);
+
+  if (__builtin_expect(any_unwritten, 0)) {
+    const WordPair moved = MoveUnwritten(lane, op, operands, site);
+    operands.unwritten = moved[0];
+    operands.origin = moved[1];
+  } else if (!moves_bits && operands.unwritten != 0) {
+    operands.unwritten = ~0U;
+    operands.origin |= kComputed;
+  }
+  return result;
+}
+
+}  // namespace devsan::device

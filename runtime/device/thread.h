@@ -1,0 +1,70 @@
+// What the checks remember about one thread. It lives in registers wherever the kernel's functions
+// are inlined, so nothing out of line may take its address.
+#pragma once
+
+#include "runtime/abi/launch.h"
+#include "runtime/device/interface.h"
+#include "runtime/device/platform.h"
+
+extern "C" const devsan::device::KernelTraits devsan_traits;
+extern "C" const devsan::device::SharedObject devsan_shared_objects[];
+
+namespace devsan::device {
+
+DEVSAN_INLINE bool Enabled(abi::Checks check) { return (devsan_traits.checks & check) != 0; }
+DEVSAN_INLINE bool RecordsFlags() {
+  return Enabled(abi::kCheckRaces) && devsan_traits.has_flags != 0;
+}
+
+// All that a report needs.
+struct Context {
+  const abi::Launch* launch;
+  Lane* lane;
+};
+
+// A Lamport clock, and its value when the thread last left each kind of meeting.
+struct Clocks {
+  uint32_t now;
+  uint32_t barrier;
+  uint32_t warp;
+  uint32_t group;  // A __syncwarp of `group_lanes`, if there has been one since `warp`.
+  uint32_t group_lanes;
+  uint32_t met;  // A shuffle or vote of `met_lanes`.
+  uint32_t met_lanes;
+};
+
+struct Thread {
+  Context context;
+  uint64_t shared_window;
+  uint8_t* scratch;
+  const LocalFrame* frames;
+
+  Clocks clocks;
+  uint32_t news;
+  uint32_t barriers;
+
+  uint64_t block_stamp;   // The lowest stamp of this block.
+  uint64_t barrier_span;  // From there, the stamps made before its last barrier.
+  uint64_t stamp;         // This thread's, now, without site, value or class.
+
+  // The flag access that was recorded last, so that spinning records nothing new.
+  uint64_t flag_access;
+  uint32_t flag_version;
+  uint32_t flag_clock;
+
+  // About this turn of a wait loop.
+  uint32_t turns;
+  bool changed_memory;
+  bool read_host_memory;
+};
+static_assert(sizeof(Thread) <= kThreadSize);
+
+DEVSAN_INLINE uint32_t LaneBit(const Lane* lane) {
+  return 1U << ThreadIndex(lane) % abi::kWarpSize;
+}
+
+DEVSAN_INLINE bool IsShared(uint64_t shared_window, uint64_t address) {
+  return address - shared_window < abi::kSharedWindowSize;
+}
+
+}  // namespace devsan::device

@@ -1,0 +1,124 @@
+// Moves unwritten bits between memory's shadow and the shadow that Expand keeps for registers.
+#pragma once
+
+#include "runtime/device/bounds.h"
+
+namespace devsan::device {
+
+// Shared and local shadow marks the result of a computation on unwritten bits by this pattern,
+// which no bit field would leave, so that copying it on to global memory is still a use.
+inline constexpr uint64_t kComputedPattern = 0xB5B5B5B5B5B5B5B5;
+
+DEVSAN_COLD void ReportUnwrittenUse(const abi::Launch* launch, Lane* lane, uint64_t origin,
+                                    uint32_t use_site) {
+  Send({launch, lane}, At(lane, origin & (kComputed - 1),
+                          {.kind = abi::RecordKind::kUnwrittenUse,
+                           .site = static_cast<uint32_t>(origin >> kOriginSiteShift),
+                           .detail = use_site}));
+}
+
+DEVSAN_INLINE void CheckUse(const Thread& thread, bool unwritten, uint64_t origin, uint32_t site) {
+  if (__builtin_expect(unwritten, 0)) {
+    ReportUnwrittenUse(thread.context.launch, thread.context.lane, origin, site);
+  }
+}
+
+// The bits of a value of up to 32 bytes.
+class Bits {
+ public:
+  DEVSAN_INLINE explicit Bits(uint32_t size) : size_(size) {}
+  DEVSAN_INLINE Bits(uint32_t size, const uint64_t* words) : size_(size) {
+    for (uint32_t i = 0; i < kMaxAccessWords; ++i) words_[i] = words[i];
+  }
+
+  DEVSAN_INLINE bool Any() const { return (words_[0] | words_[1] | words_[2] | words_[3]) != 0; }
+  DEVSAN_INLINE bool HasComputedPattern() const {
+    return static_cast<uint8_t>(words_[0]) == static_cast<uint8_t>(kComputedPattern);
+  }
+  DEVSAN_INLINE void KeepOnly(uint64_t mask) {
+    for (uint64_t& word : words_) word &= mask;
+  }
+  DEVSAN_INLINE void CopyTo(uint64_t* words) const {
+    for (uint32_t i = 0; i < kMaxAccessWords; ++i) words[i] = words_[i];
+  }
+
+  DEVSAN_INLINE void LoadInverse(const uint8_t* from) {
+    ForEachPiece([&]<typename Piece>(Piece* mine, uint32_t i) {
+      mine[i] = ~reinterpret_cast<const Piece*>(from)[i];
+    });
+  }
+  DEVSAN_INLINE void StoreInverse(uint8_t* to) {
+    ForEachPiece([&]<typename Piece>(Piece* mine, uint32_t i) {
+      reinterpret_cast<Piece*>(to)[i] = ~mine[i];
+    });
+  }
+
+ private:
+  template <typename Visit>
+  DEVSAN_INLINE void ForEachPiece(Visit visit) {
+    if (size_ == 1) visit(reinterpret_cast<uint8_t*>(words_), 0);
+    if (size_ == 2) visit(reinterpret_cast<uint16_t*>(words_), 0);
+    if (size_ == 4) visit(reinterpret_cast<uint32_t*>(words_), 0);
+    if (size_ == 8) visit(words_, 0);
+    if (size_ >= 16) visit(reinterpret_cast<Words*>(words_), 0);
+    if (size_ == 32) visit(reinterpret_cast<Words*>(words_), 1);
+  }
+
+  alignas(16) uint64_t words_[kMaxAccessWords] = {};
+  uint32_t size_;
+};
+
+// Call it before the access itself, so that whoever sees the value also sees its state.
+DEVSAN_INLINE void StoreUnwritten(const Thread& thread, const Access& access,
+                                  const abi::ObjectView& view, Bits bits, uint64_t origin) {
+  if (__builtin_expect(bits.Any(), 0) && (origin & kComputed) != 0) {
+    const abi::Space space = access.info.space;
+    const bool global =
+        space == abi::Space::kGlobal ||
+        (space == abi::Space::kGeneric && !IsShared(thread.shared_window, access.address) &&
+         !IsLocal(thread.context.lane, access.address));
+    CheckUse(thread, global, origin, access.site);
+    bits.KeepOnly(global ? 0 : kComputedPattern);
+  }
+  if (view.written != nullptr) bits.StoreInverse(view.written + (access.address - view.begin));
+}
+
+DEVSAN_INLINE Bits LoadUnwritten(const Access& access, const abi::ObjectView& view) {
+  Bits bits(access.size);
+  if (view.written != nullptr) bits.LoadInverse(view.written + (access.address - view.begin));
+  return bits;
+}
+
+DEVSAN_INLINE uint64_t OriginOf(const Access& access, const Bits& bits) {
+  const bool computed = access.info.space != abi::Space::kGlobal && bits.HasComputedPattern();
+  return uint64_t{access.site} << kOriginSiteShift | (computed ? kComputed : 0) | access.address;
+}
+
+// Updates memory's shadow, and leaves that of the access's result in `operands`.
+DEVSAN_INLINE void TrackUnwritten(const Thread& thread, const Access& access,
+                                  const abi::ObjectView& view, Operands& operands) {
+  if (!Enabled(abi::kCheckUnwritten)) return;
+  const abi::AccessInfo info = access.info;
+  const Bits stored(access.size, operands.unwritten);
+  const uint64_t stored_origin = operands.origin;
+  Bits loaded = info.Reads() ? LoadUnwritten(access, view) : Bits(access.size);
+  operands.origin = OriginOf(access, loaded);
+
+  if (access.Has(kPartOfWord)) {
+    // Whether such a loop uses its bytes or only replaces them is not known.
+    if (info.Writes()) StoreUnwritten(thread, access, view, Bits(access.size), 0);
+    loaded = Bits(access.size);
+  } else if (info.kind == abi::AccessKind::kStore || info.op == abi::AtomicOp::kExchange) {
+    StoreUnwritten(thread, access, view, stored, stored_origin);
+  } else if (info.kind == abi::AccessKind::kUpdate) {
+    CheckUse(thread, stored.Any(), stored_origin, access.site);
+    if (__builtin_expect(loaded.Any(), 0)) {
+      CheckUse(thread, true, operands.origin, access.site);
+      StoreUnwritten(thread, access, view, Bits(access.size), 0);
+    }
+    loaded = Bits(access.size);
+  }
+  loaded.CopyTo(operands.unwritten);
+}
+
+}  // namespace devsan::device
