@@ -1,0 +1,37 @@
+// The PTX instructions and special registers that the virtual device gives a meaning to.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace devsan {
+
+enum class Convention : uint8_t {
+  kScalar,
+  kVideo,  // Operands may select parts.
+  kWarp,   // The whole warp takes part.
+};
+
+// Words are separated by spaces. The first row that fits an instruction gives its meaning.
+struct InstructionRow {
+  std::string_view name;       // The opcode, with the modifiers that it must have.
+  std::string_view modifiers;  // Those that it may have.
+  std::string_view types;      // The choices for each type that it names, with "/" between.
+  std::string_view sources;    // "a b c?" has an optional third. Empty for a matrix product.
+  std::string_view function;   // In semantics/.
+  Convention convention = Convention::kScalar;
+  std::string_view shapes = {};  // NOLINT(readability-redundant-member-init): rows omit it.
+};
+
+struct RegisterRow {
+  // A final ".*" stands for .x, .y, .z or .w, which become the index.
+  std::string_view name;
+  std::string_view function;
+  uint32_t index = 0;
+};
+
+std::span<const InstructionRow> InstructionTable();
+std::span<const RegisterRow> RegisterTable();
+
+}  // namespace devsan

@@ -1,0 +1,106 @@
+#include "instrument/lower/cpu/lower.h"
+
+#include <llvm-c/Target.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/Endian.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/SubtargetFeature.h>
+
+#include <memory>
+#include <string>
+
+#include "instrument/lower/cpu/inline_ptx.h"
+#include "instrument/lower/cpu/legalize.h"
+#include "instrument/lower/cpu/link.h"
+#include "instrument/lower/cpu/stack.h"
+#include "instrument/pass/pipeline.h"
+
+namespace devsan {
+namespace {
+
+constexpr char kEntryName[] = "devsan_entry";
+
+// The program's own code was optimised before it became PTX, and the device library when it was
+// built. What is left is to fit the checks to their sites and to hoist them out of loops.
+constexpr char kPipeline[] =
+    "always-inline,globaldce,"
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>),"
+    "ipsccp,cgscc(function-attrs),"
+    "function(jump-threading,simplifycfg,early-cse<memssa>,loop-mssa(licm<allowspeculation>),"
+    "instcombine<no-verify-fixpoint>,adce,simplifycfg),"
+    "globaldce";
+
+std::unique_ptr<llvm::TargetMachine> CreateHostMachine(const llvm::Triple& triple) {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  llvm::SubtargetFeatures features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    features.AddFeature(feature.first(), feature.second);
+  }
+  llvm::TargetOptions options;
+  options.EmitStackSizeSection = true;
+  options.TrapUnreachable = true;
+  std::string error;
+  return std::unique_ptr<llvm::TargetMachine>(
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, llvm::sys::getHostCPUName(), features.getString(), options,
+                                llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                llvm::CodeGenOptLevel::Less));
+}
+
+// Leaves the choice of instructions to the target machine.
+void RetargetFunctions(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    if (function.isIntrinsic()) continue;
+    for (const char* attribute : {"target-cpu", "target-features", "tune-cpu"}) {
+      function.removeFnAttr(attribute);
+    }
+    function.setUWTableKind(llvm::UWTableKind::None);
+    function.setDoesNotThrow();
+    // Under a private name it would have no symbol, and so no known frame size.
+    if (function.hasPrivateLinkage()) function.setLinkage(llvm::Function::InternalLinkage);
+    if (!function.hasName()) function.setName("function");
+  }
+}
+
+}  // namespace
+
+llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Function& entry) {
+  entry.setName(kEntryName);
+  entry.setLinkage(llvm::Function::ExternalLinkage);
+  ExpandNarrowFloatAtomics(module);
+  if (llvm::Error error = ReplaceInlinePtx(module)) return error;
+  llvm::StripDebugInfo(module);
+  llvm::Expected<bool> recursive = AddStackChecks(module);
+  if (!recursive) return recursive.takeError();
+
+  const std::unique_ptr<llvm::TargetMachine> machine = CreateHostMachine(module.getTargetTriple());
+  RetargetFunctions(module);
+  RunPasses(module, kPipeline, machine.get());
+  ExpandWideDivisions(module);
+
+  const CallChains chains(module);
+  llvm::Expected<LinkedObject> linked =
+      LinkObject(EmitCode(module, *machine, CodeForm::kObject), kStackStepSymbol);
+  if (!linked) return linked.takeError();
+  llvm::Expected<uint64_t> deepest = chains.Deepest(linked->frame_sizes);
+  if (!deepest) return deepest.takeError();
+
+  abi::KernelImage image = std::move(linked->image);
+  image.entry_offset = linked->function_offsets.lookup(kEntryName);
+  image.recursive = *recursive;
+  image.stack_size = *deepest;
+  if (const std::optional<uint64_t> step = linked->blank_offset) {
+    llvm::support::endian::write64le(&image.code[*step], *deepest);
+    image.stack_size += *deepest;  // The first check asks for room for a whole step.
+  }
+  return image;
+}
+
+}  // namespace devsan
