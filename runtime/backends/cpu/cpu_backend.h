@@ -20,8 +20,8 @@ struct CpuOptions {
   bool host_addresses = false;
 };
 
-// The devices share one pool of workers, which starts with the first work and ends with the last
-// device. Streams must be destroyed before their device.
+// The devices share one pool of workers, which ends with the last device. The workers are named
+// "devsan-worker". Streams must be destroyed before their device.
 Result<std::vector<std::unique_ptr<Backend>>> CreateCpuBackends(const CpuOptions& options);
 
 }  // namespace devsan

@@ -1,0 +1,80 @@
+#include "runtime/backends/cpu/barriers.h"
+
+namespace devsan::cpu {
+namespace {
+
+using abi::BarrierOp;
+
+void MakeReady(Warp& warp) {
+  warp.ready = warp.at_barrier;
+  warp.ran |= warp.at_barrier;
+  warp.at_barrier = 0;
+}
+
+}  // namespace
+
+void Barriers::Reset(Warp* warps, uint32_t warp_count) {
+  for (const int id : Bits(in_use_)) barriers_[id] = {};
+  in_use_ = 0;
+  warps_ = warps;
+  block_threads_ = warp_count * abi::kWarpSize;
+  live_warps_ = ~0U >> (32 - warp_count);
+}
+
+uint32_t Barriers::Arrive(Warp& warp) {
+  const Thread& first = warp.threads[std::countr_zero(warp.live)];
+  const uint32_t id = first.mask;
+  Barrier barrier = barriers_[id];
+  for (const int lane : Bits(warp.live)) {
+    const Thread& thread = warp.threads[lane];
+    if (thread.mask != id) return 0;  // The warp can never arrive at either barrier.
+    barrier.time.Add(thread.clock, thread.news);
+    barrier.true_votes += thread.value;
+  }
+  barrier.votes += std::popcount(warp.live);
+  barrier.expected_threads = first.source;
+  barrier.arrived_threads += abi::kWarpSize;
+  const bool waits = static_cast<BarrierOp>(first.op) != BarrierOp::kArrive;
+  if (waits) {
+    barrier.waiting_warps |= warp.bit;
+  } else {
+    MakeReady(warp);
+  }
+  barriers_[id] = barrier;
+  in_use_ |= 1U << id;
+  return ReleaseIfComplete(id) | (waits ? 0 : warp.bit);
+}
+
+uint32_t Barriers::Leave(const Warp& warp) {
+  live_warps_ &= ~warp.bit;
+  uint32_t released = 0;
+  for (const int id : Bits(in_use_)) released |= ReleaseIfComplete(id);
+  return released;
+}
+
+uint32_t Barriers::ReleaseIfComplete(uint32_t id) {
+  const Barrier barrier = barriers_[id];
+  const bool count_reached =
+      barrier.expected_threads != 0 && barrier.arrived_threads >= barrier.expected_threads;
+  const bool the_rest_exited =
+      barrier.waiting_warps == live_warps_ && barrier.expected_threads <= block_threads_;
+  if (!count_reached && !the_rest_exited) return 0;
+
+  for (const int position : Bits(barrier.waiting_warps)) {
+    Warp& warp = warps_[position];
+    const auto op = static_cast<BarrierOp>(warp.threads[std::countr_zero(warp.live)].op);
+    uint32_t result = barrier.true_votes;
+    if (op == BarrierOp::kAll) result = barrier.true_votes == barrier.votes ? 1 : 0;
+    if (op == BarrierOp::kAny) result = barrier.true_votes != 0 ? 1 : 0;
+    for (const int lane : Bits(warp.live)) {
+      barrier.time.GiveTo(warp.threads[lane]);
+      warp.threads[lane].result = result;
+    }
+    MakeReady(warp);
+  }
+  barriers_[id] = {};
+  in_use_ &= ~(1U << id);
+  return barrier.waiting_warps;
+}
+
+}  // namespace devsan::cpu

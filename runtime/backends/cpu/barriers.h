@@ -1,0 +1,43 @@
+// A block's sixteen barriers. As in PTX, a warp arrives once all its live lanes have, and then
+// counts as 32 threads.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/backends/cpu/warp.h"
+
+namespace devsan::cpu {
+
+// The functions that return a mask give the warps whose lanes they made ready.
+class Barriers {
+ public:
+  static constexpr uint32_t kCount = 16;
+
+  void Reset(Warp* warps, uint32_t warp_count);
+  // Every live lane of `warp` is at a barrier.
+  uint32_t Arrive(Warp& warp);
+  // The last lane of `warp` has exited.
+  uint32_t Leave(const Warp& warp);
+  bool AllExited() const { return live_warps_ == 0; }
+
+ private:
+  struct Barrier {
+    uint32_t expected_threads = 0;  // Zero for the whole block.
+    uint32_t arrived_threads = 0;
+    uint32_t waiting_warps = 0;
+    uint32_t votes = 0;
+    uint32_t true_votes = 0;
+    LogicalTime time;
+  };
+
+  uint32_t ReleaseIfComplete(uint32_t id);
+
+  Warp* warps_ = nullptr;
+  uint32_t block_threads_ = 0;  // In whole warps.
+  uint32_t live_warps_ = 0;
+  uint32_t in_use_ = 0;
+  std::array<Barrier, kCount> barriers_;
+};
+
+}  // namespace devsan::cpu

@@ -1,0 +1,129 @@
+// Runs the threads of one block, on fibers, on one worker at a time.
+//
+// A warp runs until none of its lanes can, lowest lane first; then the next warp does. A thread
+// gets a stack when it starts, and one that ends passes its stack straight to the next.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "runtime/backends/backend.h"
+#include "runtime/backends/cpu/barriers.h"
+#include "runtime/backends/cpu/device_model.h"
+#include "runtime/backends/cpu/mapping.h"
+#include "runtime/backends/cpu/warp.h"
+
+namespace devsan::cpu {
+
+// What all blocks of a launch have in common.
+struct BlockPlan {
+  abi::CpuKernel entry = nullptr;
+  const void* arguments = nullptr;
+  Dim3 grid{};
+  Dim3 block{};
+  uint32_t dynamic_shared_size = 0;
+  uint32_t scratch_size = 0;
+  uint64_t stack_size = 0;
+  uint64_t grid_workspace = 0;
+  uint64_t seed = 0;
+};
+
+// Why Block::Run returned.
+enum class Turn : uint8_t {
+  kFinished,
+  kYielded,     // It got somewhere, or may have.
+  kIdle,        // It can get nowhere until something else changes memory.
+  kDeadlocked,  // Its threads wait for one another.
+  kAborted,
+};
+
+class Block : public abi::CpuBlock {
+ public:
+  Block() : abi::CpuBlock{} {}
+
+  // The worker's side. Prepare may follow any turn, and Begin follows Prepare or kFinished.
+  Failure Prepare(const BlockPlan& plan);
+  void Begin(uint64_t block_index);
+  Turn Run();
+
+  // What the scheduler has found. The worker delivers it, because a fiber's stack is small.
+  std::vector<abi::Record>& records() { return records_; }
+  // Adds the threads that wait to `sites`, which holds one kDeadlocked record for each site.
+  void CountWaiters(std::vector<abi::Record>& sites) const;
+  // Whether a thread polled memory that the host can write, in the last turn.
+  bool PolledHostMemory() const { return polled_host_memory_; }
+
+  // The running thread's side. Its operands are in `thread`.
+  static Block& Of(const Thread& thread) {
+    return *static_cast<Block*>(const_cast<abi::CpuBlock*>(thread.block));
+  }
+  uint64_t WaitAtBarrier(Thread& thread) {
+    warp_->at_barrier |= thread.bit;
+    return Resume(NextThread(), &thread.context);
+  }
+  uint64_t WaitAtWarpOp(Thread& thread) {
+    warp_->at_warp_op |= thread.bit;
+    return Resume(NextThread(), &thread.context);
+  }
+  void Poll(Thread& thread, bool idle, bool host_visible) {
+    warp_->polling |= thread.bit;
+    progressed_ |= !idle;
+    polled_host_memory_ |= host_visible;
+    Resume(NextThread(), &thread.context);
+  }
+  [[noreturn]] void Exit(Thread& thread);
+  [[noreturn]] void Abort();
+
+ private:
+  static void FiberMain(void* first_thread);
+
+  // Null ends the turn.
+  Thread* NextThread() {
+    if (warp_->ready == 0 && !FindReadyWarp()) [[unlikely]] {
+      return nullptr;
+    }
+    const uint32_t ready = warp_->ready;
+    warp_->ready = ready & (ready - 1);
+    return &warp_->threads[std::countr_zero(ready)];
+  }
+
+  // Every call here is a tail call, so that a switch lands directly in the next thread's kernel.
+  uint64_t Resume(Thread* next, FiberContext* save) {
+    if (next == nullptr) return SwitchFiber(save, &worker_context_, 0);
+    if ((warp_->unstarted & next->bit) != 0) return Start(*next, save);
+    return SwitchFiber(save, &next->context, next->result);
+  }
+
+  uint64_t Start(Thread& thread, FiberContext* save);
+  [[noreturn]] void LeaveStack(uint64_t stack_end, Thread* next);
+  bool FindReadyWarp();
+  bool SelectWarp();
+  void NumberThreads();
+
+  Warp* warp_ = nullptr;      // The one that runs.
+  uint32_t ready_warps_ = 0;  // The others that have ready lanes.
+  uint32_t first_choice_ = 0;
+  int32_t meetings_left_ = 0;
+  bool progressed_ = false;
+  bool polled_host_memory_ = false;
+  bool aborted_ = false;
+  FiberContext worker_context_ = nullptr;
+
+  BlockPlan plan_;
+  uint64_t random_ = 0;
+  std::vector<Thread> threads_;
+  std::vector<Warp> warps_;  // In the order in which they run.
+  Barriers barriers_;
+  std::vector<abi::Record> records_;
+
+  uint64_t stack_stride_ = 0;
+  uint64_t fresh_stack_end_ = 0;
+  uint32_t free_stack_count_ = 0;
+  std::array<uint64_t, kMaxBlockThreads> free_stacks_{};  // Their ends.
+  Mapping stacks_;
+  Mapping shared_window_;
+  Mapping scratch_memory_;
+};
+
+}  // namespace devsan::cpu

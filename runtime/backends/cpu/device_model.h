@@ -1,0 +1,32 @@
+// What the virtual device says it is.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runtime/support/result.h"
+
+namespace devsan::cpu {
+
+// The same on every host, so that a program's grids and findings do not depend on the machine.
+inline constexpr uint32_t kMultiprocessors = 8;
+inline constexpr uint32_t kMaxBlockThreads = 1024;
+
+struct DeviceModel {
+  static Result<DeviceModel> Find(uint32_t architecture);
+
+  // By the numbers of cudaDeviceAttr. `ordinal` tells the devices of one process apart.
+  std::optional<int> Attribute(int attribute, int ordinal) const;
+  uint32_t ReservedSharedSize() const { return architecture >= 80 ? 1024 : 0; }
+  uint32_t MaxSharedSize() const { return shared_kib * 1024 - ReservedSharedSize(); }
+  // How many such blocks one multiprocessor holds; zero if the block cannot run.
+  uint32_t Occupancy(uint64_t block_threads, uint64_t shared_size) const;
+
+  uint32_t architecture;
+  // For each multiprocessor.
+  uint32_t max_threads;
+  uint32_t max_blocks;
+  uint32_t shared_kib;
+};
+
+}  // namespace devsan::cpu

@@ -1,0 +1,105 @@
+#include "runtime/backends/cpu/kernel.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+
+namespace devsan::cpu {
+namespace {
+
+constexpr uint64_t kSchedulerStackSize = 4 << 10;
+constexpr uint64_t kRecursionStackSize = 512 << 10;
+// The C library puts up to 64 KiB on the stack when it formats a number.
+constexpr uint64_t kPrintfStackSize = 80 << 10;
+constexpr uint64_t kMaxStackSize = 64 << 20;
+
+void* FindImport(const std::string& name) {
+#define DEVSAN_IMPORT(function)                        \
+  {                                                    \
+    #function, reinterpret_cast<void*>(&abi::function) \
+  }
+  static const std::pair<std::string_view, void*> kScheduler[] = {
+      DEVSAN_IMPORT(devsan_cpu_barrier),        DEVSAN_IMPORT(devsan_cpu_warp),
+      DEVSAN_IMPORT(devsan_cpu_gather),         DEVSAN_IMPORT(devsan_cpu_poll),
+      DEVSAN_IMPORT(devsan_cpu_exit),           DEVSAN_IMPORT(devsan_cpu_abort),
+      DEVSAN_IMPORT(devsan_cpu_stack_overflow), DEVSAN_IMPORT(devsan_cpu_printf),
+      DEVSAN_IMPORT(devsan_cpu_nanoseconds),    DEVSAN_IMPORT(devsan_cpu_relax),
+  };
+#undef DEVSAN_IMPORT
+  for (const auto& [known, address] : kScheduler) {
+    if (known == name) return address;
+  }
+  // This searches libm and then libc, but not the program, which may define the same names.
+  static void* const kLibrary = dlopen(LIBM_SO, RTLD_NOW);
+  return kLibrary == nullptr ? nullptr : dlsym(kLibrary, name.c_str());
+}
+
+bool Imports(const abi::KernelImage& image, std::string_view name) {
+  return std::ranges::any_of(image.relocations,
+                             [&](const auto& relocation) { return relocation.symbol == name; });
+}
+
+Error CannotLoad(const std::string& name, const std::string& reason) {
+  return {ErrorKind::kToolFailure, "cannot load kernel " + name + ": " + reason};
+}
+
+Result<Mapping> MapAndLink(const std::string& name, const abi::KernelImage& image) {
+  constexpr char kDamaged[] = "its compiled code is damaged; remove devsan's cache folder";
+  if (image.entry_offset >= image.code.size()) return CannotLoad(name, kDamaged);
+  Result<Mapping> code = Mapping::Create(image.code.size());
+  if (!code) return code;
+  std::memcpy(code->data(), image.code.data(), image.code.size());
+  for (const abi::ImageRelocation& relocation : image.relocations) {
+    uint64_t word = 0;
+    if (relocation.offset > code->size() || code->size() - relocation.offset < sizeof(word)) {
+      return CannotLoad(name, kDamaged);
+    }
+    const void* target = relocation.symbol.empty() ? code->data() : FindImport(relocation.symbol);
+    if (target == nullptr) {
+      return CannotLoad(name, "it calls " + relocation.symbol + ", which the C library lacks");
+    }
+    std::memcpy(&word, code->data() + relocation.offset, sizeof(word));
+    word += reinterpret_cast<uint64_t>(target);
+    std::memcpy(code->data() + relocation.offset, &word, sizeof(word));
+  }
+  if (mprotect(code->data(), code->size(), PROT_READ | PROT_EXEC) != 0) {
+    return CannotLoad(name, "this system's security policy forbids running generated code");
+  }
+  return code;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<LoadedKernel>> Kernel::Load(const DeviceModel& model,
+                                                   const std::string& name,
+                                                   const abi::KernelDescription& description,
+                                                   const abi::KernelImage& image) {
+  if (image.stack_size > kMaxStackSize) {
+    return Error{ErrorKind::kLaunchResources,
+                 "kernel " + name + " needs more than 64 MiB of stack for each thread"};
+  }
+  Result<Mapping> code = MapAndLink(name, image);
+  if (!code) return code.error();
+
+  auto kernel = std::make_shared<Kernel>();
+  kernel->model_ = model;
+  kernel->code_ = std::move(*code);
+  kernel->entry_ = reinterpret_cast<abi::CpuKernel>(kernel->code_.data() + image.entry_offset);
+  kernel->stack_size_ = image.stack_size + abi::kStackReserve + kSchedulerStackSize +
+                        (image.recursive ? kRecursionStackSize : 0) +
+                        (Imports(image, "devsan_cpu_printf") ? kPrintfStackSize : 0);
+  kernel->static_shared_size_ = description.static_shared_size;
+  kernel->polls_ = Imports(image, "devsan_cpu_poll");
+  return std::shared_ptr<LoadedKernel>(std::move(kernel));
+}
+
+int Kernel::Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) {
+  return static_cast<int>(
+      model_.Occupancy(block_threads, uint64_t{static_shared_size_} + dynamic_shared_size));
+}
+
+}  // namespace devsan::cpu

@@ -1,0 +1,43 @@
+// A compiled kernel, mapped and linked.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "runtime/abi/virtual_device.h"
+#include "runtime/backends/backend.h"
+#include "runtime/backends/cpu/device_model.h"
+#include "runtime/backends/cpu/mapping.h"
+
+namespace devsan::cpu {
+
+class Kernel final : public LoadedKernel {
+ public:
+  static Result<std::shared_ptr<LoadedKernel>> Load(const DeviceModel& model,
+                                                    const std::string& name,
+                                                    const abi::KernelDescription& description,
+                                                    const abi::KernelImage& image);
+
+  int Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) override;
+
+  abi::CpuKernel entry() const { return entry_; }
+  uint64_t stack_size() const { return stack_size_; }
+  // Whether a block may wait for another one, or for the host.
+  bool polls() const { return polls_; }
+
+  // Whether the last launch ended sooner than another worker could have joined it.
+  bool WasBrief() const { return was_brief_.load(std::memory_order_relaxed); }
+  void SetBrief(bool brief) { was_brief_.store(brief, std::memory_order_relaxed); }
+
+ private:
+  DeviceModel model_{};
+  Mapping code_;
+  abi::CpuKernel entry_ = nullptr;
+  uint64_t stack_size_ = 0;
+  uint32_t static_shared_size_ = 0;
+  bool polls_ = false;
+  std::atomic<bool> was_brief_ = false;
+};
+
+}  // namespace devsan::cpu

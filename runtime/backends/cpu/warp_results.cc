@@ -1,0 +1,142 @@
+#include "runtime/backends/cpu/warp_results.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+namespace devsan::cpu {
+namespace {
+
+using abi::WarpOp;
+
+constexpr uint64_t kPredicate = uint64_t{1} << 32;
+
+template <WarpOp kOp>
+void Shuffle(Thread* threads, uint32_t group) {
+  for (const int lane : Bits(group)) {
+    Thread& thread = threads[lane];
+    const int operand = static_cast<int>(thread.source & 31);
+    const int segment = static_cast<int>(thread.clamp >> 8 & 31);
+    const int limit = (lane & segment) | (static_cast<int>(thread.clamp & 31) & ~segment);
+    int from = (lane & segment) | (operand & ~segment);
+    if constexpr (kOp == WarpOp::kShuffleUp) from = lane - operand;
+    if constexpr (kOp == WarpOp::kShuffleDown) from = lane + operand;
+    if constexpr (kOp == WarpOp::kShuffleButterfly) from = lane ^ operand;
+    const bool in_range = kOp == WarpOp::kShuffleUp ? from >= limit : from <= limit;
+    if (!in_range) from = lane;
+    // PTX leaves the value of an absent lane undefined.
+    const uint32_t value = (group >> from & 1) != 0 ? threads[from].value : 0;
+    thread.result = value | (in_range ? kPredicate : 0);
+  }
+}
+
+uint32_t Ballot(const Thread* threads, uint32_t group) {
+  uint32_t ballot = 0;
+  for (const int lane : Bits(group)) ballot |= (threads[lane].value != 0 ? 1U : 0U) << lane;
+  return ballot;
+}
+
+uint32_t Matching(const Thread* threads, uint32_t group, uint64_t value) {
+  uint32_t same = 0;
+  for (const int lane : Bits(group)) same |= (threads[lane].value == value ? 1U : 0U) << lane;
+  return same;
+}
+
+template <typename T, typename Combine>
+uint32_t Reduce(const Thread* threads, uint32_t group, Combine combine) {
+  auto total = static_cast<T>(threads[std::countr_zero(group)].value);
+  for (const int lane : Bits(group & (group - 1))) {
+    const auto value = static_cast<T>(threads[lane].value);
+    total = combine(total, value);
+  }
+  return total;
+}
+
+// The first lane's buffer is filled piece by piece, and the others are copies of it.
+void Gather(Thread* threads, uint32_t group) {
+  const Thread& first = threads[std::countr_zero(group)];
+  const size_t size = first.source;
+  auto* all = static_cast<uint8_t*>(first.gathered);
+  for (const int lane : Bits(group)) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    std::memmove(all + lane * size, reinterpret_cast<const void*>(threads[lane].value), size);
+  }
+  for (const int lane : Bits(~group)) std::memset(all + lane * size, 0, size);
+  for (const int lane : Bits(group & ~first.bit)) {
+    std::memmove(threads[lane].gathered, all, abi::kWarpSize * size);
+  }
+}
+
+uint64_t CommonResult(WarpOp op, const Thread* threads, uint32_t group) {
+  switch (op) {
+    case WarpOp::kActiveMask:
+      return group;
+    case WarpOp::kVoteAll:
+      return Ballot(threads, group) == group ? 1 : 0;
+    case WarpOp::kVoteAny:
+      return Ballot(threads, group) != 0 ? 1 : 0;
+    case WarpOp::kVoteUniform: {
+      const uint32_t ballot = Ballot(threads, group);
+      return ballot == 0 || ballot == group ? 1 : 0;
+    }
+    case WarpOp::kBallot:
+      return Ballot(threads, group);
+    case WarpOp::kMatchAll: {
+      const uint64_t value = threads[std::countr_zero(group)].value;
+      return Matching(threads, group, value) == group ? group | kPredicate : 0;
+    }
+    case WarpOp::kReduceAdd:
+      return Reduce<uint32_t>(threads, group, std::plus());
+    case WarpOp::kReduceMinSigned:
+      return Reduce<int32_t>(threads, group, std::ranges::min);
+    case WarpOp::kReduceMaxSigned:
+      return Reduce<int32_t>(threads, group, std::ranges::max);
+    case WarpOp::kReduceMinUnsigned:
+      return Reduce<uint32_t>(threads, group, std::ranges::min);
+    case WarpOp::kReduceMaxUnsigned:
+      return Reduce<uint32_t>(threads, group, std::ranges::max);
+    case WarpOp::kReduceAnd:
+      return Reduce<uint32_t>(threads, group, std::bit_and());
+    case WarpOp::kReduceOr:
+      return Reduce<uint32_t>(threads, group, std::bit_or());
+    case WarpOp::kReduceXor:
+      return Reduce<uint32_t>(threads, group, std::bit_xor());
+    default:
+      return 0;
+  }
+}
+
+}  // namespace
+
+void ComputeWarpResults(Thread* threads, uint32_t group) {
+  const uint32_t code = threads[std::countr_zero(group)].op;
+  if (code == kGatherOp) {
+    Gather(threads, group);
+    return;
+  }
+  switch (const auto op = static_cast<WarpOp>(code)) {
+    case WarpOp::kShuffleIndex:
+      Shuffle<WarpOp::kShuffleIndex>(threads, group);
+      break;
+    case WarpOp::kShuffleUp:
+      Shuffle<WarpOp::kShuffleUp>(threads, group);
+      break;
+    case WarpOp::kShuffleDown:
+      Shuffle<WarpOp::kShuffleDown>(threads, group);
+      break;
+    case WarpOp::kShuffleButterfly:
+      Shuffle<WarpOp::kShuffleButterfly>(threads, group);
+      break;
+    case WarpOp::kMatchAny:
+      for (const int lane : Bits(group)) {
+        threads[lane].result = Matching(threads, group, threads[lane].value);
+      }
+      break;
+    default: {
+      const uint64_t result = CommonResult(op, threads, group);
+      for (const int lane : Bits(group)) threads[lane].result = result;
+    }
+  }
+}
+
+}  // namespace devsan::cpu

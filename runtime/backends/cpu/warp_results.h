@@ -1,0 +1,14 @@
+// What shuffles, votes, matches and reductions compute.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/backends/cpu/warp.h"
+
+namespace devsan::cpu {
+
+// Sets Thread::result for the lanes of `group`, which wait at the same kind of operation.
+// `threads` starts at lane 0.
+void ComputeWarpResults(Thread* threads, uint32_t group);
+
+}  // namespace devsan::cpu
