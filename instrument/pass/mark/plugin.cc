@@ -1,0 +1,80 @@
+// Mark, as a plugin for clang and opt. It runs before all optimisation; site_table.h describes
+// what it leaves behind.
+#include <llvm/Config/llvm-config.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Plugins/PassPlugin.h>
+#include <llvm/TargetParser/Triple.h>
+#include <llvm/Transforms/IPO/GlobalDCE.h>
+
+#include "instrument/pass/mark/accesses.h"
+#include "instrument/pass/mark/copies.h"
+#include "instrument/pass/mark/inliner.h"
+#include "instrument/pass/mark/locals.h"
+#include "instrument/pass/mark/scope_writer.h"
+#include "instrument/pass/mark/synchronization.h"
+
+namespace devsan::mark {
+namespace {
+
+struct MarkPass : llvm::PassInfoMixin<MarkPass> {
+  static bool isRequired() { return true; }  // At -O0 too.
+
+  static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses) {
+    if (!module.getTargetTriple().isNVPTX() || module.getNamedGlobal(kSiteTableName) != nullptr) {
+      return llvm::PreservedAnalyses::all();
+    }
+    llvm::FunctionAnalysisManager& function_analyses =
+        analyses.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager();
+
+    // These need the functions as they were written.
+    ScopeWriter writer(module);
+    for (llvm::Function& function : module) {
+      RelaxCudaAtomics(function);
+      PromotePlainScalars(function);
+    }
+
+    Inliner inliner(module);
+    while (llvm::Function* function = inliner.NextSurvivor()) {
+      // Promotion can turn an indirect call into a direct one.
+      inliner.InlineCalls(*function);
+      do {
+        PromoteSafeLocals(*function, function_analyses);
+      } while (inliner.InlineCalls(*function));
+      if (CopyParametersThatNeedAnAddress(*function)) {
+        PromoteSafeLocals(*function, function_analyses);
+      }
+      ExpandCopiesAsLoops(*function);
+      AlignLocals(*function);
+      inliner.AddCalleesAsSurvivors(*function);
+    }
+    function_analyses.clear();
+    llvm::GlobalDCEPass().run(module, analyses);
+
+    for (llvm::Function& function : module) {
+      if (function.isDeclaration() || IsLibdevice(function)) continue;
+      MarkSynchronization(function, writer);
+      MarkAccesses(function, writer);
+      writer.FinishFunction();
+    }
+    writer.WriteTable();
+    return llvm::PreservedAnalyses::none();
+  }
+};
+
+void Register(llvm::PassBuilder& builder) {
+  builder.registerPipelineStartEPCallback(
+      [](llvm::ModulePassManager& passes, llvm::OptimizationLevel) { passes.addPass(MarkPass()); });
+  builder.registerPipelineParsingCallback([](llvm::StringRef name, llvm::ModulePassManager& passes,
+                                             llvm::ArrayRef<llvm::PassBuilder::PipelineElement>) {
+    if (name != "devsan-mark") return false;
+    passes.addPass(MarkPass());
+    return true;
+  });
+}
+
+}  // namespace
+}  // namespace devsan::mark
+
+extern "C" LLVM_ATTRIBUTE_VISIBILITY_DEFAULT llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "devsan-mark", LLVM_VERSION_STRING, devsan::mark::Register};
+}
