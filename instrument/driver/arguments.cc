@@ -1,0 +1,174 @@
+#include "instrument/driver/arguments.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <optional>
+
+namespace devsan::driver {
+namespace {
+
+constexpr int kMaxResponseFileDepth = 32;
+
+bool IsAmong(std::string_view word, Names names) {
+  return std::ranges::find(names, word) != names.end();
+}
+
+// If words[index] starts one of the options, returns its value and leaves `index` on its last word.
+std::optional<std::string> ValueAt(const Words& words, size_t& index, Names names) {
+  const std::string& word = words[index];
+  const size_t equals = word.find('=');
+  if (!IsAmong(std::string_view(word).substr(0, equals), names)) return std::nullopt;
+  if (equals != std::string::npos) return word.substr(equals + 1);
+  if (index + 1 == words.size()) return std::nullopt;
+  return words[++index];
+}
+
+Failure ExpandInto(const Words& words, int depth, Words& expanded) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    Words files;
+    if (const std::optional<std::string> list = ValueAt(words, i, {"--options-file", "-optf"})) {
+      files = SplitAt(*list, ',');
+    } else if (words[i].starts_with('@') && std::ifstream(words[i].substr(1))) {
+      files = {words[i].substr(1)};
+    } else {
+      expanded.push_back(words[i]);
+    }
+    for (const std::string& file : files) {
+      std::ifstream stream(file);
+      if (!stream || std::filesystem::is_directory(file)) {
+        return Error{ErrorKind::kInvalidValue, "cannot read the response file '" + file + "'"};
+      }
+      if (depth == kMaxResponseFileDepth) {
+        return Error{ErrorKind::kInvalidValue, "response files are nested more than " +
+                                                   std::to_string(depth) + " deep; does '" + file +
+                                                   "' name itself?"};
+      }
+      const std::string text(std::istreambuf_iterator<char>(stream), {});
+      if (Failure failure = ExpandInto(SplitResponseFile(text), depth + 1, expanded))
+        return failure;
+    }
+  }
+  return std::nullopt;
+}
+
+bool IsCudaRuntime(const std::string& word) {
+  const std::string name = std::filesystem::path(word).filename();
+  return IsAmong(word, {"-lcudart", "-lcudart_static"}) || name == "libcudart_static.a" ||
+         name.starts_with("libcudart.so") || word == "-l:libcudart_static.a" ||
+         word.starts_with("-l:libcudart.so");
+}
+
+}  // namespace
+
+Result<Arguments> Arguments::Expand(const Words& words) {
+  Words expanded;
+  if (Failure failure = ExpandInto(words, 0, expanded)) return *failure;
+  return Arguments(std::move(expanded));
+}
+
+bool Arguments::Has(Names flags) const {
+  return std::ranges::any_of(words_, [&](const std::string& word) { return IsAmong(word, flags); });
+}
+
+bool Arguments::HasPrefix(Names prefixes) const {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) {
+    return std::ranges::any_of(words_,
+                               [&](const std::string& word) { return word.starts_with(prefix); });
+  });
+}
+
+Words Arguments::Values(Names names) const { return Arguments(words_).Take(names); }
+
+Words Arguments::Take(Names names) {
+  Words values;
+  Words rest;
+  for (size_t i = 0; i < words_.size(); ++i) {
+    if (std::optional<std::string> value = ValueAt(words_, i, names)) {
+      values.push_back(std::move(*value));
+    } else {
+      rest.push_back(words_[i]);
+    }
+  }
+  words_ = std::move(rest);
+  return values;
+}
+
+void Arguments::Remove(Names flags) {
+  std::erase_if(words_, [&](const std::string& word) { return IsAmong(word, flags); });
+}
+
+void Arguments::RemoveCudaRuntime() {
+  Words rest;
+  for (size_t i = 0; i < words_.size(); ++i) {
+    if (words_[i] == "-l" && i + 1 < words_.size() && IsCudaRuntime("-l" + words_[i + 1])) {
+      ++i;
+    } else if (!IsCudaRuntime(words_[i])) {
+      rest.push_back(words_[i]);
+    }
+  }
+  words_ = std::move(rest);
+}
+
+Words Arguments::Inputs() const {
+  Arguments rest(words_);
+  rest.Take({"-o", "--output-file", "-MF", "-MT", "-MQ", "-include", "-D", "-main-file-name"});
+  std::erase_if(rest.words_, [](const std::string& word) { return word.starts_with('-'); });
+  return rest.words_;
+}
+
+bool Arguments::HasSourceIn(std::string_view language, std::string_view extension) const {
+  const Words languages = Values({"-x", "--x"});
+  return std::ranges::find(languages, language) != languages.end() ||
+         Has({"-x" + std::string(language)}) ||
+         std::ranges::any_of(Inputs(),
+                             [&](const std::string& input) { return input.ends_with(extension); });
+}
+
+bool Arguments::HasSource() const {
+  return HasPrefix({"-x", "--x"}) || std::ranges::any_of(Inputs(), [](const std::string& input) {
+           return IsAmong(std::filesystem::path(input).extension().string(),
+                          {".cu", ".c", ".cc", ".cpp", ".cxx", ".c++", ".C"});
+         });
+}
+
+Words SplitResponseFile(std::string_view text) {
+  Words words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
+      in_word = false;
+      continue;
+    }
+    if (!in_word) words.emplace_back();
+    in_word = true;
+    if (c == '\\' && i + 1 < text.size()) {
+      words.back() += text[++i];
+    } else if (quote != 0 && c == quote) {
+      quote = 0;
+    } else if (quote == 0 && (c == '"' || c == '\'')) {
+      quote = c;
+    } else {
+      words.back() += c;
+    }
+  }
+  return words;
+}
+
+Words SplitAt(std::string_view text, char separator) {
+  Words parts(1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+}  // namespace devsan::driver

@@ -1,0 +1,124 @@
+#include "instrument/driver/machine.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+namespace devsan::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+fs::path RealPath(const fs::path& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+}
+
+std::string QuoteForShell(const std::string& word) {
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
+// Its standard output, if it succeeds.
+std::optional<std::string> TryRun(const Words& command) {
+  std::string line;
+  for (const std::string& word : command) line += QuoteForShell(word) + " ";
+  FILE* pipe = popen((line + "</dev/null 2>/dev/null").c_str(), "r");
+  if (pipe == nullptr) return std::nullopt;
+  std::string output;
+  std::array<char, 4096> buffer{};
+  while (const size_t size = fread(buffer.data(), 1, buffer.size(), pipe)) {
+    output.append(buffer.data(), size);
+  }
+  if (pclose(pipe) != 0) return std::nullopt;
+  return output;
+}
+
+}  // namespace
+
+std::optional<fs::path> FindProgram(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    return Exists(name) ? std::optional<fs::path>(name) : std::nullopt;
+  }
+  const char* path = std::getenv("PATH");
+  for (const std::string& folder : SplitAt(path != nullptr ? path : "/usr/bin:/bin", ':')) {
+    fs::path candidate = fs::path(folder.empty() ? "." : folder) / name;
+    if (access(candidate.c_str(), X_OK) == 0 && !fs::is_directory(candidate)) return candidate;
+  }
+  return std::nullopt;
+}
+
+fs::path FindInstallation() {
+  // The whole tree may be made of links, or the program may be one link to a tree elsewhere.
+  const fs::path started = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  fs::path beside = RealPath(started.parent_path() / "..");
+  if (Exists(beside / "lib/devsan")) return beside;
+  return RealPath("/proc/self/exe").parent_path().parent_path();
+}
+
+std::optional<fs::path> FindCudaToolkit(const fs::path& compiler) {
+  // A toolkit that was installed with the compiler, as in a conda environment, is known to fit it.
+  std::vector<fs::path> candidates = {RealPath(compiler).parent_path().parent_path()};
+  for (const char* variable : {"CUDA_PATH", "CUDA_HOME"}) {
+    if (const char* value = std::getenv(variable)) candidates.emplace_back(value);
+  }
+  for (const std::optional<fs::path>& tool : {FindProgram("nvcc"), FindProgram("ptxas")}) {
+    if (tool) candidates.push_back(RealPath(*tool).parent_path().parent_path());
+  }
+  candidates.insert(candidates.end(), {"/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"});
+  for (const fs::path& candidate : candidates) {
+    if (candidate.is_absolute() && Exists(candidate / "nvvm/libdevice")) return candidate;
+  }
+  return std::nullopt;
+}
+
+Words CudaIncludeFolders(const fs::path& toolkit) {
+  for (const char* folder : {"targets/x86_64-linux/include", "include"}) {
+    const fs::path include = toolkit / folder;
+    if (!Exists(include / "cuda_runtime.h")) continue;
+    return Exists(include / "cccl") ? Words{include, include / "cccl"} : Words{include};
+  }
+  return {};
+}
+
+int ClangMajorVersion(const fs::path& compiler) {
+  constexpr std::string_view kLabel = "clang version ";
+  const std::string output = TryRun({compiler, "--version"}).value_or("");
+  const size_t label = output.find(kLabel);
+  if (label == std::string::npos) return 0;
+  return static_cast<int>(std::strtol(&output[label + kLabel.size()], nullptr, 10));
+}
+
+bool CanLoadPlugin(const fs::path& clang, const fs::path& plugin) {
+  return TryRun({"env", "LD_BIND_NOW=1", clang, "-fpass-plugin=" + plugin.string(), "-S",
+                 "-emit-llvm", "-x", "c", "/dev/null", "-o", "-"})
+      .has_value();
+}
+
+std::optional<int> GpuArchitecture() {
+  constexpr int kMajorAttribute = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+  constexpr int kMinorAttribute = 76;
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (driver == nullptr) return std::nullopt;
+  auto* init = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
+  auto* query = reinterpret_cast<int (*)(int*, int, int)>(dlsym(driver, "cuDeviceGetAttribute"));
+  int major = 0;
+  int minor = 0;
+  if (init == nullptr || query == nullptr || init(0) != 0 ||
+      query(&major, kMajorAttribute, 0) != 0 || query(&minor, kMinorAttribute, 0) != 0) {
+    return std::nullopt;
+  }
+  return major * 10 + minor;
+}
+
+}  // namespace devsan::driver

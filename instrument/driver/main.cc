@@ -1,0 +1,152 @@
+// sanitizer-cc: runs a compiler command, changed so that devsan can check what it builds.
+#include <llvm/Config/llvm-config.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "instrument/driver/arguments.h"
+#include "instrument/driver/machine.h"
+#include "instrument/driver/rewrite.h"
+
+namespace devsan::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kBadUsage = 125;
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+
+constexpr const char* kFlag = "-fsanitize-device";
+constexpr const char* kUsage = R"(usage: sanitizer-cc COMPILER -fsanitize-device=memory ARGS...
+
+Runs a command of clang++, nvcc or the host's compiler so that devsan can check the program.
+It finds the CUDA headers, adds line information, keeps PTX, and links devsan's runtime in place
+of CUDA's. Without -fsanitize-device=memory the command runs unchanged.
+
+  sanitizer-cc clang++ -fsanitize-device=memory -O2 app.cu -o app
+  sanitizer-cc nvcc -fsanitize-device=memory -arch=sm_80 app.cu -o app
+  sanitizer-run ./app
+
+Set DEVSAN_CC_VERBOSE=1 to see the command that runs.
+)";
+
+void Say(const std::string& message) {
+  std::fprintf(stderr, "sanitizer-cc: %s\n", message.c_str());
+}
+
+Error Usage(std::string message) { return {ErrorKind::kInvalidValue, std::move(message)}; }
+
+int Execute(Words command) {
+  std::vector<char*> pointers;
+  std::string line;
+  for (std::string& word : command) {
+    pointers.push_back(word.data());
+    line += (line.empty() ? "" : " ") + word;
+  }
+  pointers.push_back(nullptr);
+  if (std::getenv("DEVSAN_CC_VERBOSE") != nullptr) Say(line);
+  execvp(pointers[0], pointers.data());
+  const int error = errno;
+  Say("error: cannot run '" + command[0] + "': " + std::strerror(error));
+  return error == ENOENT ? kNotFound : kCannotRun;
+}
+
+Failure Require(const fs::path& part) {
+  if (fs::exists(part)) return std::nullopt;
+  return Error{ErrorKind::kToolFailure,
+               "'" + part.string() + "' is missing; install devsan again, and move it only whole"};
+}
+
+Failure ChoosePlugin(const fs::path& clang, int version, Setting& setting) {
+  const fs::path plugin = setting.installation / "lib/devsan/mark-plugin.so";
+  if (Failure failure = Require(plugin)) return failure;
+  if (version == LLVM_VERSION_MAJOR && CanLoadPlugin(clang, plugin)) {
+    setting.plugin = plugin;
+  } else {
+    Say("note: this clang " + std::to_string(version) + " cannot load the plugin for clang " +
+        std::to_string(LLVM_VERSION_MAJOR) +
+        ", so its optimised PTX is checked instead; bugs that the optimiser removes are missed");
+  }
+  return std::nullopt;
+}
+
+Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
+  for (const std::string& checks : arguments.Take({kFlag})) {
+    if (checks != "memory") {
+      return Usage("unknown value '" + checks + "' for " + kFlag + "; use " + kFlag + "=memory");
+    }
+  }
+  if (arguments.Has({kFlag})) return Usage(std::string(kFlag) + " needs the value 'memory'");
+  if (arguments.HasSourceIn("hip", ".hip")) return Usage("HIP is not supported; only CUDA is");
+
+  Setting setting = {.installation = FindInstallation(), .gpu_architecture = GpuArchitecture};
+  const bool is_nvcc = compiler.filename().string().find("nvcc") != std::string::npos;
+  if (is_nvcc ? LinksWithNvcc(arguments) : LinksWithClangOrGcc(arguments)) {
+    if (Failure failure = Require(setting.installation / "lib/libdevsan.so")) return failure;
+  }
+  if (is_nvcc) {
+    RewriteForNvcc(arguments, setting);
+    return std::nullopt;
+  }
+
+  const Words named = arguments.Values({"--cuda-path"});
+  if (named.empty()) setting.cuda_toolkit = FindCudaToolkit(compiler).value_or("");
+  const fs::path toolkit = named.empty() ? setting.cuda_toolkit : fs::path(named.back());
+  if (!toolkit.empty()) setting.cuda_include_folders = CudaIncludeFolders(toolkit);
+  if (!arguments.HasSourceIn("cuda", ".cu")) {
+    RewriteForHost(arguments, setting);
+    return std::nullopt;
+  }
+
+  const int version = ClangMajorVersion(compiler);
+  if (version == 0) {
+    return Usage("'" + compiler.string() + "' cannot compile CUDA; use clang++ or nvcc");
+  }
+  if (toolkit.empty()) {
+    return Usage("found no CUDA toolkit; put nvcc on PATH, set CUDA_PATH, or pass --cuda-path=DIR");
+  }
+  if (Failure failure = ChoosePlugin(compiler, version, setting)) return failure;
+  RewriteForClangCuda(arguments, setting);
+  return std::nullopt;
+}
+
+int Main(Words command) {
+  if (command.empty() || command[0] == "--help" || command[0] == "-h") {
+    std::fputs(kUsage, command.empty() ? stderr : stdout);
+    return command.empty() ? kBadUsage : 0;
+  }
+  if (command[0].starts_with('-')) {
+    Say("error: the compiler comes first, as in: sanitizer-cc clang++ " + command[0] + " ...");
+    return kBadUsage;
+  }
+
+  const std::string first = fs::path(command[0]).filename();
+  const bool has_launcher = command.size() > 1 && (first == "ccache" || first == "sccache");
+  const auto compiler = command.begin() + (has_launcher ? 1 : 0);
+  Result<Arguments> arguments = Arguments::Expand({compiler + 1, command.end()});
+  if (!arguments) {
+    Say("error: " + arguments.error().message);
+    return kBadUsage;
+  }
+  if (!arguments->HasPrefix({kFlag})) return Execute(command);
+
+  const std::optional<fs::path> path = FindProgram(*compiler);
+  if (!path) {
+    Say("error: cannot find the compiler '" + *compiler + "'");
+    return kNotFound;
+  }
+  if (const Failure failure = Rewrite(*path, *arguments)) {
+    Say("error: " + failure->message);
+    return kBadUsage;
+  }
+  arguments->Prepend({command.begin(), compiler + 1});
+  return Execute(arguments->words());
+}
+
+}  // namespace
+}  // namespace devsan::driver
+
+int main(int argc, char** argv) { return devsan::driver::Main({argv + 1, argv + argc}); }

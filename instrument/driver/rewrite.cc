@@ -1,0 +1,150 @@
+#include "instrument/driver/rewrite.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+namespace devsan::driver {
+namespace {
+
+constexpr int kDefaultArchitecture = 80;
+constexpr int kNewestVirtualArchitecture = 90;
+constexpr const char* kFeatureMacro = "-D__SANITIZE_DEVICE__=1";
+
+// From names such as sm_80, compute_90a and native to "80" and "90a". There is always one that the
+// virtual device can run. Names that mean nothing here go to `unknown`, for the compiler to judge.
+std::set<std::string> ResolveArchitectures(const Words& lists, const Setting& setting,
+                                           Words& unknown) {
+  std::set<std::string> resolved;
+  for (const std::string& list : lists) {
+    for (const std::string& name : SplitAt(list, ',')) {
+      if (name.starts_with("sm_") || name.starts_with("compute_") || name.starts_with("lto_")) {
+        resolved.insert(name.substr(name.find('_') + 1));
+      } else if (name == "native") {
+        resolved.insert(std::to_string(setting.gpu_architecture().value_or(kDefaultArchitecture)));
+      } else if (name == "all" || name == "all-major") {
+        resolved.insert({"75", "80", "90"});
+      } else {
+        unknown.push_back(name);
+      }
+    }
+  }
+  if (std::ranges::none_of(resolved, [](const std::string& architecture) {
+        return std::strtol(architecture.c_str(), nullptr, 10) <= kNewestVirtualArchitecture;
+      })) {
+    resolved.insert(
+        std::to_string(resolved.empty() ? kDefaultArchitecture : kNewestVirtualArchitecture));
+  }
+  return resolved;
+}
+
+// Machine code would never run, so nvcc makes only PTX, and ptxas takes no time.
+void KeepOnlyPtx(Arguments& arguments, const Setting& setting) {
+  Words names = arguments.Take({"-arch", "--gpu-architecture"});
+  Words unknown;
+  for (const std::string& code : arguments.Take({"-gencode", "--generate-code"})) {
+    const size_t found = code.find("arch=");
+    std::string name = found == std::string::npos ? code : SplitAt(code.substr(found + 5), ',')[0];
+    std::erase(name, '"');
+    names.push_back(name);
+  }
+  arguments.Take({"-code", "--gpu-code"});
+  arguments.Remove({"-dlto", "--dlink-time-opt", "-lto", "--lto"});
+  for (const std::string& architecture : ResolveArchitectures(names, setting, unknown)) {
+    const std::string name = "compute_" + architecture;
+    arguments.Append({std::string("-gencode=arch=").append(name).append(",code=").append(name)});
+  }
+  for (const std::string& name : unknown) arguments.Append({"-arch=" + name});
+}
+
+// nvcc splits the value of -Xlinker at commas, and hands it to a shell.
+std::string QuoteForNvcc(const std::string& text) {
+  std::string quoted;
+  for (const char c : text) {
+    if (std::string_view(" \t'\"$&;|<>()*?[]#`,\\").find(c) != std::string_view::npos) {
+      quoted += R"(\\\)";
+    }
+    quoted += c;
+  }
+  return quoted;
+}
+
+}  // namespace
+
+bool LinksWithClangOrGcc(const Arguments& arguments) {
+  return !arguments.Has({"-c", "-S", "-E", "-M", "-MM", "-r", "-fsyntax-only", "--cuda-device-only",
+                         "--offload-device-only", "--version", "--help"});
+}
+
+bool LinksWithNvcc(const Arguments& arguments) {
+  return !arguments.Has({"-c",        "--compile",
+                         "-dc",       "--device-c",
+                         "-dw",       "--device-w",
+                         "-dlink",    "--device-link",
+                         "-lib",      "--lib",
+                         "-E",        "--preprocess",
+                         "-M",        "--generate-dependencies",
+                         "-MM",       "--generate-nonsystem-dependencies",
+                         "-ptx",      "--ptx",
+                         "-cubin",    "--cubin",
+                         "-fatbin",   "--fatbin",
+                         "-cuda",     "--cuda",
+                         "-optix-ir", "--optix-ir",
+                         "-ltoir",    "--ltoir",
+                         "--version"});
+}
+
+void RewriteForNvcc(Arguments& arguments, const Setting& setting) {
+  if (!arguments.Has({"-cubin", "--cubin", "-ltoir", "--ltoir", "-optix-ir", "--optix-ir"})) {
+    KeepOnlyPtx(arguments, setting);
+  }
+  if (!arguments.Has({"-G", "--device-debug", "-lineinfo", "--generate-line-info"})) {
+    arguments.Append({"-lineinfo"});
+  }
+  if (!arguments.Has({"-g", "--debug"})) arguments.Prepend({"-Xcompiler=-g1"});
+  arguments.Append({kFeatureMacro, "-I" + (setting.installation / "include").string()});
+
+  if (!LinksWithNvcc(arguments)) return;
+  const std::string libraries = setting.installation / "lib";
+  arguments.Take({"-cudart", "--cudart"});
+  arguments.RemoveCudaRuntime();
+  arguments.Append({"-cudart=none", "-L" + libraries, "-ldevsan", "-Xlinker",
+                    "-rpath," + QuoteForNvcc(libraries)});
+}
+
+void RewriteForClangCuda(Arguments& arguments, const Setting& setting) {
+  Words unknown;
+  for (const std::string& architecture : ResolveArchitectures(
+           arguments.Take({"--offload-arch", "--cuda-gpu-arch"}), setting, unknown)) {
+    arguments.Append({"--offload-arch=sm_" + architecture});
+  }
+  for (const std::string& name : unknown) arguments.Append({"--offload-arch=" + name});
+  if (!setting.cuda_toolkit.empty()) {
+    arguments.Append({"--cuda-path=" + setting.cuda_toolkit.string()});
+  }
+  arguments.Take({"--no-cuda-include-ptx"});
+  arguments.Append({"--cuda-include-ptx=all", "-Wno-unknown-cuda-version", "-Xarch_device",
+                    "-gline-directives-only"});
+  if (!setting.plugin.empty()) {
+    // Reports name a local array after its value in the IR.
+    arguments.Append({"-Xarch_device", "-fpass-plugin=" + setting.plugin.string(), "-Xarch_device",
+                      "-fno-discard-value-names"});
+  }
+  RewriteForHost(arguments, setting);
+}
+
+void RewriteForHost(Arguments& arguments, const Setting& setting) {
+  if (arguments.HasSource()) {
+    arguments.Prepend({"-g1"});  // First, so that the program's own level wins.
+    arguments.Append({kFeatureMacro, "-isystem", setting.installation / "include"});
+    for (const std::string& folder : setting.cuda_include_folders) {
+      arguments.Append({"-isystem", folder});
+    }
+  }
+  if (!LinksWithClangOrGcc(arguments)) return;
+  const std::string libraries = setting.installation / "lib";
+  arguments.RemoveCudaRuntime();
+  arguments.Append({"-L" + libraries, "-ldevsan", "-Xlinker", "-rpath", "-Xlinker", libraries});
+}
+
+}  // namespace devsan::driver

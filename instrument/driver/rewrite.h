@@ -1,0 +1,29 @@
+// Rewrites a compiler's arguments so that devsan can check what it builds. It touches no file.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "instrument/driver/arguments.h"
+
+namespace devsan::driver {
+
+struct Setting {
+  std::filesystem::path installation;
+  Words cuda_include_folders;
+  std::filesystem::path cuda_toolkit;  // Empty if the arguments name it.
+  std::filesystem::path plugin;        // Empty for the PTX route.
+  std::function<std::optional<int>()> gpu_architecture;
+};
+
+bool LinksWithClangOrGcc(const Arguments& arguments);
+bool LinksWithNvcc(const Arguments& arguments);
+
+void RewriteForNvcc(Arguments& arguments, const Setting& setting);
+// For clang with CUDA sources.
+void RewriteForClangCuda(Arguments& arguments, const Setting& setting);
+// For clang or GCC with host code alone, or as the linker.
+void RewriteForHost(Arguments& arguments, const Setting& setting);
+
+}  // namespace devsan::driver
