@@ -1,0 +1,56 @@
+"""Builds CUDA programs for devsan's own tests and benchmarks."""
+
+load("@toolchain//:paths.bzl", "TOOLCHAIN")
+
+_PATH = "PATH={}/bin:/usr/bin:/bin ".format(TOOLCHAIN)
+
+# The ways in which a program reaches devsan: the compiler command, and whether sanitizer-cc runs it.
+_ROUTES = {
+    "clang-O0": ("clang++ -O0", True),
+    "clang-O3": ("clang++ -O3", True),
+    "nvcc": ("nvcc -lineinfo -g -arch=sm_80", False),
+    "nvcc-G": ("nvcc -G -g -arch=sm_80", False),
+    "sanitizer-nvcc": ("nvcc", True),
+}
+
+DEFAULT_ROUTES = ["clang-O0", "clang-O3", "nvcc"]
+
+def device_program(name, src, route, hdrs = [], copts = [], linkopts = [], **kwargs):
+    """Builds the program `name` from one source file.
+
+    Args:
+      name: the program's file name.
+      src: a .cu file. It includes headers by their path from the root.
+      route: clang-O0, clang-O3, sanitizer-nvcc, or nvcc or nvcc-G for a build that knows nothing
+        of devsan.
+      hdrs: what it includes.
+      copts: more options for compiling.
+      linkopts: more options for linking.
+      **kwargs: passed to both steps.
+    """
+    compiler, sanitized = _ROUTES[route]
+    launch = "$(BINDIR)/{}/bin/sanitizer-cc " + compiler + " -fsanitize-device=memory"
+
+    # Compiling does not depend on the runtime, so a change to that only links again.
+    native.genrule(
+        name = name + ".compile",
+        srcs = [src] + hdrs + (["//:compiler_tree"] if sanitized else []),
+        outs = [name + ".o"],
+        cmd = _PATH + " ".join([
+            launch.format("compiler_tree") if sanitized else compiler,
+            "-std=c++20 -I. -c $(location {}) -o $@".format(src),
+        ] + copts),
+        **kwargs
+    )
+    native.genrule(
+        name = name + ".link",
+        srcs = [name + ".o"] + (["//:tree"] if sanitized else []),
+        outs = [name],
+        cmd = _PATH + " ".join([
+            launch.format("tree") if sanitized else compiler,
+            "$(location {}.o) -o $@".format(name),
+        ] + linkopts),
+        executable = True,
+        tags = ["no-cache"] if sanitized else [],  # It holds this checkout's path.
+        **kwargs
+    )

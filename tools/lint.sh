@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# lint.sh lint|format [FILES]: what ./dev lint and ./dev format run.
+set -euo pipefail
+
+mode=$1
+shift
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+files=()
+for file in "$@"; do files+=("$(realpath -e --relative-to="$root" "$file")"); done
+cd "$root"
+mapfile -d '' files < <(
+  find "${files[@]:-.}" -name '.git' -prune -o -type f -print0 | sed -z 's|^\./||' | sort -z
+)
+
+sources=() compiled=() builds=() scripts=()
+for file in "${files[@]}"; do
+  case $file in
+    *.cc) sources+=("$file") compiled+=("$file") ;;
+    *.h | *.cu | *.cuh) sources+=("$file") ;;
+    *.bazel | *.bzl | *.BUILD | WORKSPACE | */WORKSPACE) builds+=("$file") ;;
+    *.sh | dev | .ci/run) scripts+=("$file") ;;
+  esac
+done
+
+status=0
+# Runs a command over the files in the array named $1, on all cores.
+over() {
+  local -n list=$1
+  shift
+  [[ ${#list[@]} == 0 ]] || printf '%s\0' "${list[@]}" | xargs -0 -P "$(nproc)" "$@" || status=1
+}
+
+if [[ $mode == format ]]; then
+  over sources clang-format -i
+  over builds buildifier -lint=off
+  exit $status
+fi
+
+over sources clang-format --dry-run --Werror
+over builds buildifier -mode=check -lint=warn \
+  -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-sh-binary,-native-sh-test
+over scripts shellcheck
+# Editors read compile_flags.txt too.
+mapfile -t flags <compile_flags.txt
+over compiled -I{} clang-tidy --quiet {} -- "${flags[@]}" \
+  -isystem "$DEVSAN_TOOLCHAIN/targets/x86_64-linux/include" -isystem "$DEVSAN_TOOLCHAIN/include" \
+  --sysroot="$DEVSAN_TOOLCHAIN/x86_64-conda-linux-gnu/sysroot"
+exit $status
