@@ -20,6 +20,15 @@ struct Actor {
   uint32_t site = 0;
 };
 
+inline uint64_t BlockOf(uint64_t thread) { return thread >> abi::kThreadIndexBits; }
+inline uint64_t WarpOf(uint64_t thread) { return thread >> abi::kWarpBits; }
+inline uint32_t LaneOf(uint64_t thread) { return thread % abi::kWarpSize; }
+inline uint32_t IndexInBlock(uint64_t thread) { return thread % (1 << abi::kThreadIndexBits); }
+
+inline Actor ActorOf(const abi::Record& record) {
+  return {record.thread, record.clock, record.site};
+}
+
 struct LaunchFacts {
   uint32_t id = 0;
   std::string kernel;  // Mangled.

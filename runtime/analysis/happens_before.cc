@@ -1,0 +1,262 @@
+#include "runtime/analysis/happens_before.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace devsan {
+namespace {
+
+constexpr size_t kBlockScope = 0;
+constexpr size_t kWideScope = 1;
+
+// Knowing a warp's or block's time stands for knowing it of each of its threads. A stream's time is
+// the id of a launch, and covers those before it.
+enum class Level : uint8_t { kThread, kWarp, kBlock, kStream };
+
+uint64_t Agent(Level level, uint64_t owner, uint64_t index) {
+  constexpr int kIndexBits = 44;
+  constexpr int kOwnerBits = 18;
+  return (static_cast<uint64_t>(level) << kOwnerBits | owner % (1 << kOwnerBits)) << kIndexBits |
+         index;
+}
+
+uint64_t ThreadAgent(const LaunchFacts& launch, uint64_t thread) {
+  return Agent(Level::kThread, launch.id, thread);
+}
+uint64_t WarpAgent(const LaunchFacts& launch, uint64_t thread) {
+  return Agent(Level::kWarp, launch.id, WarpOf(thread));
+}
+uint64_t BlockAgent(const LaunchFacts& launch, uint64_t thread) {
+  return Agent(Level::kBlock, launch.id, BlockOf(thread));
+}
+uint64_t StreamAgent(const LaunchFacts& launch) {
+  return Agent(Level::kStream, launch.device, launch.stream);
+}
+
+bool IsWide(abi::Scope scope) { return scope >= abi::Scope::kDevice; }
+
+bool Covers(const Knowledge& known, const LaunchFacts& launch, const Actor& actor) {
+  return actor.clock < known.TimeOf(ThreadAgent(launch, actor.thread)) ||
+         actor.clock < known.TimeOf(BlockAgent(launch, actor.thread)) ||
+         actor.clock < known.TimeOf(WarpAgent(launch, actor.thread)) ||
+         launch.id < known.TimeOf(StreamAgent(launch));
+}
+
+template <typename Visit>
+void ForEachLane(uint64_t mask, Visit visit) {
+  for (uint32_t lane = 0; lane < abi::kWarpSize; ++lane) {
+    if ((mask >> lane & 1) != 0) visit(lane);
+  }
+}
+
+}  // namespace
+
+// Meeting passes fences on as well. Strictly, a fence and its flag access belong to one thread, but
+// "all fence, barrier, one signals" is how much working code is written.
+void HappensBefore::Views::Learn(const Views& other) {
+  known.Learn(other.known);
+  for (const size_t scope : {kBlockScope, kWideScope}) {
+    released[scope].Learn(other.released[scope]);
+    observed[scope].Learn(other.observed[scope]);
+  }
+}
+
+HappensBefore::ThreadState& HappensBefore::Warp::MutableLane(uint32_t lane) {
+  if (lanes[lane].use_count() != 1) lanes[lane] = std::make_shared<ThreadState>(Lane(lane));
+  return *lanes[lane];
+}
+
+void HappensBefore::Warp::MergeLanes() {
+  for (std::shared_ptr<ThreadState>& lane : lanes) {
+    if (lane) common.views.Learn(lane->views);
+    lane.reset();
+  }
+}
+
+HappensBefore::Block& HappensBefore::BlockAt(const abi::Record& record) {
+  const auto [entry, is_new] = blocks_.try_emplace(BlockOf(record.thread));
+  Block& block = entry->second;
+  if (is_new) {
+    FlagBoard& board = program_.flag_board();
+    const std::scoped_lock lock(board.mutex);
+    const auto inherited = board.inheritances.find(StreamAgent(launch_));
+    if (inherited != board.inheritances.end() && inherited->second.from_launch < launch_.id) {
+      block.common.known = inherited->second.known;
+    }
+  }
+  if (record.barrier_clock > block.clock) {
+    block.clock = record.barrier_clock;
+    for (auto& [index, warp] : block.warps) {
+      warp.MergeLanes();
+      block.common.Learn(warp.common.views);
+    }
+    block.warps.clear();
+  }
+  return block;
+}
+
+HappensBefore::Warp& HappensBefore::WarpAt(const abi::Record& record) {
+  Block& block = BlockAt(record);
+  const auto [entry, is_new] = block.warps.try_emplace(WarpOf(record.thread));
+  Warp& warp = entry->second;
+  if (is_new) warp.common.views = block.common;
+  if (record.warp_clock > warp.clock) {
+    warp.clock = record.warp_clock;
+    warp.MergeLanes();
+  }
+  return warp;
+}
+
+Knowledge HappensBefore::Snapshot(const ThreadState& state, const abi::Record& record) const {
+  Knowledge known = state.views.known;
+  known.Learn(StreamAgent(launch_), launch_.id);
+  known.Learn(BlockAgent(launch_, record.thread), record.barrier_clock);
+  if (record.warp_clock > record.barrier_clock)
+    known.Learn(WarpAgent(launch_, record.thread), record.warp_clock);
+  const uint64_t first_lane = record.thread - LaneOf(record.thread);
+  for (uint32_t lane = 0; lane < abi::kWarpSize; ++lane) {
+    if (state.lanes[lane] != 0)
+      known.Learn(ThreadAgent(launch_, first_lane + lane), state.lanes[lane]);
+  }
+  known.Learn(ThreadAgent(launch_, record.thread), record.clock + 1);
+  return known;
+}
+
+void HappensBefore::Apply(const abi::Record& record) {
+  switch (record.kind) {
+    case abi::RecordKind::kFence:
+      return OnFence(record);
+    case abi::RecordKind::kFlagAccess:
+      return OnFlagAccess(record);
+    case abi::RecordKind::kBarrierArrive:
+      return OnBarrierArrive(record);
+    case abi::RecordKind::kBarrierLeave:
+      return OnBarrierLeave(record);
+    default:
+      return OnWarpMeeting(record);
+  }
+}
+
+void HappensBefore::OnFence(const abi::Record& record) {
+  const bool wide = IsWide(launch_.description->sites[record.site].Info().scope);
+  saw_block_scope_ |= !wide;
+  ThreadState& state = WarpAt(record).MutableLane(LaneOf(record.thread));
+  Views& views = state.views;
+  views.known.Learn(std::exchange(views.observed[kBlockScope], {}));
+  if (wide) views.known.Learn(std::exchange(views.observed[kWideScope], {}));
+  views.released[kBlockScope] = Snapshot(state, record);
+  if (wide) views.released[kWideScope] = views.released[kBlockScope];
+}
+
+void HappensBefore::OnFlagAccess(const abi::Record& record) {
+  Block& block = BlockAt(record);
+  if ((record.flags & abi::kInSharedMemory) != 0)
+    return UseFlag(block.shared_flags[record.address], record);
+
+  FlagBoard& board = program_.flag_board();
+  std::unique_lock lock(board.mutex);
+  Flag& flag = board.flags[record.address];
+  if (const uint64_t last_user = flag.launch_stamp; last_user != 0 && !launch_.Owns(last_user)) {
+    lock.unlock();
+    const bool concurrent = program_.FindUnordered(launch_, last_user) != nullptr;
+    lock.lock();
+    // What an ordered launch released is known anyway.
+    if (!concurrent) flag = {};
+    flag.crosses_launches = concurrent;
+  }
+  flag.launch_stamp = launch_.stamps.base;
+  UseFlag(flag, record);
+  if (flag.crosses_launches && launch_.description->sites[record.site].Info().Reads()) {
+    FlagBoard::Inheritance& inheritance = board.inheritances[StreamAgent(launch_)];
+    if (inheritance.from_launch == 0) inheritance.from_launch = launch_.id;
+    inheritance.known.Learn(flag.to_device);
+  }
+}
+
+void HappensBefore::UseFlag(Flag& flag, const abi::Record& record) {
+  const abi::AccessInfo info = launch_.description->sites[record.site].Info();
+  const bool wide = IsWide(info.scope) && (record.flags & abi::kInSharedMemory) == 0;
+  saw_block_scope_ |= !wide && (record.flags & abi::kInSharedMemory) == 0;
+  const uint64_t block = BlockAgent(launch_, record.thread);
+  ThreadState& state = WarpAt(record).MutableLane(LaneOf(record.thread));
+  Views& views = state.views;
+
+  if (info.Reads()) {
+    if (const auto nearby = flag.to_block.find(block); nearby != flag.to_block.end()) {
+      (info.Acquires() ? views.known : views.observed[kBlockScope]).Learn(nearby->second);
+    }
+    if (wide) (info.Acquires() ? views.known : views.observed[kWideScope]).Learn(flag.to_device);
+  }
+  if (record.operand == 0) return;
+
+  // An update continues the release sequence, and a store ends it.
+  if (info.kind == abi::AccessKind::kStore) {
+    flag.to_device = {};
+    flag.to_block.clear();
+  }
+  ByScope released = views.released;
+  if (info.Releases()) released.fill(Snapshot(state, record));
+  if (!released[kBlockScope].empty()) flag.to_block[block].Learn(released[kBlockScope]);
+  if (wide) flag.to_device.Learn(released[kWideScope]);
+}
+
+void HappensBefore::OnWarpMeeting(const abi::Record& record) {
+  Warp& warp = WarpAt(record);
+  const auto merged = std::make_shared<ThreadState>();
+  const ThreadState* previous = nullptr;
+  ForEachLane(record.operand, [&](uint32_t lane) {
+    const ThreadState& state = warp.Lane(lane);
+    if (std::exchange(previous, &state) == &state) return;
+    merged->views.Learn(state.views);
+    std::ranges::transform(merged->lanes, state.lanes, merged->lanes.begin(), std::ranges::max);
+  });
+  ForEachLane(record.operand, [&](uint32_t lane) {
+    if (record.kind == abi::RecordKind::kPartialSync) {
+      merged->lanes[lane] = record.clock;
+      warp.lanes[lane] = merged;
+    } else {
+      // A shuffle passes on only what was acquired, and does not order the lanes themselves.
+      Views& views = warp.MutableLane(lane).views;
+      views.known = merged->views.known;
+      views.observed = merged->views.observed;
+    }
+  });
+}
+
+void HappensBefore::OnBarrierArrive(const abi::Record& record) {
+  const ThreadState& state = WarpAt(record).Lane(LaneOf(record.thread));
+  Block& block = BlockAt(record);
+  std::shared_ptr<BarrierPhase>& phase = block.open_phases[record.operand];
+  if (!phase) phase = std::make_shared<BarrierPhase>();
+  phase->views.Learn(state.views);
+  phase->views.known.Learn(Snapshot(state, record));
+  block.joined_phases[record.thread] = phase;
+  if (++phase->arrivals >= record.detail) phase.reset();
+}
+
+void HappensBefore::OnBarrierLeave(const abi::Record& record) {
+  Block& block = BlockAt(record);
+  const auto joined = block.joined_phases.extract(record.thread);
+  if (joined.empty()) return;
+  WarpAt(record).MutableLane(LaneOf(record.thread)).views.Learn(joined.mapped()->views);
+  // With exited threads, a phase ends short of its count.
+  std::shared_ptr<BarrierPhase>& open = block.open_phases[record.operand];
+  if (open == joined.mapped()) open.reset();
+}
+
+bool HappensBefore::IsBefore(const LaunchFacts& its_launch, const Actor& earlier,
+                             const abi::Record& record) {
+  const bool same_launch = its_launch.id == launch_.id;
+  const bool same_warp = same_launch && WarpOf(earlier.thread) == WarpOf(record.thread);
+  if (same_launch && earlier.thread == record.thread) return true;
+  if (same_launch && BlockOf(earlier.thread) == BlockOf(record.thread) &&
+      earlier.clock < record.barrier_clock)
+    return true;
+  if (same_warp && earlier.clock < record.warp_clock) return true;
+
+  const ThreadState& state = WarpAt(record).Lane(LaneOf(record.thread));
+  if (same_warp && earlier.clock < state.lanes[LaneOf(earlier.thread)]) return true;
+  return Covers(state.views.known, its_launch, earlier);
+}
+
+}  // namespace devsan

@@ -1,0 +1,212 @@
+#include "runtime/analysis/launch_analysis.h"
+
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "runtime/analysis/faults.h"
+#include "runtime/analysis/happens_before.h"
+#include "runtime/analysis/race_rules.h"
+#include "runtime/analysis/reference_detector.h"
+
+namespace devsan {
+namespace {
+
+using abi::RecordKind;
+
+const char* DescribeGap(abi::Gap gap) {
+  if (gap == abi::Gap::kClockExhausted) {
+    return "a block passed more barriers, fences and warp operations than can be counted for a "
+           "grid "
+           "of this size, and later races within it were not checked; use a smaller grid";
+  }
+  return "an access was narrower than its object's race shadow, and was not checked for races";
+}
+
+Distance DistanceBetween(uint64_t a, uint64_t b) {
+  if (WarpOf(a) == WarpOf(b)) return Distance::kWarp;
+  return BlockOf(a) == BlockOf(b) ? Distance::kBlock : Distance::kLaunch;
+}
+
+}  // namespace
+
+class LaunchAnalysis::State {
+ public:
+  State(std::shared_ptr<const LaunchFacts> launch, ProgramView& program)
+      : launch_(std::move(launch)),
+        program_(program),
+        order_(*launch_, program),
+        reference_(*launch_->description),
+        kernel_signals_(Signals(*launch_->description)) {}
+
+  bool Add(const abi::Record& record) {
+    if (record.tally != abi::kNoTally) {
+      if (record.tally >= abi::kTallies) return false;
+      // It must be zeroed at the end, even if its record comes to nothing.
+      tallies_[record.tally] = nullptr;
+    }
+    if (!launch_->IsValid(ActorOf(record))) return false;
+    switch (record.kind) {
+      case RecordKind::kFence:
+      case RecordKind::kFlagAccess:
+      case RecordKind::kPartialSync:
+      case RecordKind::kShare:
+      case RecordKind::kBarrierArrive:
+      case RecordKind::kBarrierLeave:
+        order_.Apply(record);
+        return true;
+      case RecordKind::kSuspect:
+        return OnSuspect(record);
+      case RecordKind::kAccess:
+        reference_.Add(record, [&](const ReferenceDetector::PastAccess& past) {
+          Judge(record, *launch_, past.actor, past.value_hash);
+        });
+        return true;
+      case RecordKind::kGap:
+        if (gaps_.insert(record.operand).second) {
+          program_.ReportGap(*launch_, DescribeGap(static_cast<abi::Gap>(record.operand)));
+        }
+        return true;
+      case RecordKind::kDeadlocked:
+        waiting_.push_back(launch_->Describe(ActorOf(record), 0, abi::Space::kGlobal));
+        waiting_.back().type = AccessType::kWait;
+        waiting_.back().threads = record.detail;
+        return true;
+      default:
+        return OnFault(record);
+    }
+  }
+
+  void Finish(const std::function<uint64_t(uint32_t)>& take_tally) {
+    for (const auto [index, entry] : tallies_) {
+      const uint64_t count = take_tally(index);
+      if (entry != nullptr && count > 1) entry->count += count - 1;
+    }
+    for (auto& [key, entry] : entries_) {
+      // A read that races with the write that should have come first is reported as the race alone.
+      const bool explained =
+          key.kind == FindingKind::kUninitializedRead && racing_sites_.contains(key.site);
+      if (entry.count == 0 || explained) continue;
+      entry.finding.count = entry.count;
+      program_.Report(std::move(entry.finding));
+    }
+    if (!waiting_.empty()) {
+      Finding deadlock = launch_->NewFinding(FindingKind::kDeadlock, Cause::kNone);
+      deadlock.accesses = std::move(waiting_);
+      program_.Report(std::move(deadlock));
+    }
+  }
+
+ private:
+  struct Key {
+    FindingKind kind;
+    Verdict verdict;
+    uint32_t site;
+    uint32_t other_site = 0;
+    uint32_t other_launch = 0;
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  struct Entry {
+    Finding finding;
+    uint64_t count = 0;  // Occurrences that have not been reported.
+  };
+
+  // `describe` is called only for the first occurrence.
+  template <typename Describe>
+  void Count(const abi::Record& record, const Key& key, Describe describe) {
+    const auto [position, is_new] = entries_.try_emplace(key);
+    Entry& entry = position->second;
+    if (is_new) entry.finding = describe();
+    if (is_new && key.kind != FindingKind::kUninitializedRead) {
+      program_.Report(entry.finding);
+    } else {
+      ++entry.count;
+    }
+    if (record.tally != abi::kNoTally) tallies_[record.tally] = &entry;
+  }
+
+  bool OnFault(const abi::Record& record) {
+    const bool is_sync_check = record.kind == RecordKind::kMaskMismatch;
+    if (is_sync_check && (launch_->checks & abi::kCheckSync) == 0) return true;
+    std::optional<Finding> finding = DescribeFault(*launch_, program_, record);
+    if (!finding) return false;
+    const bool has_partner = is_sync_check || record.kind == RecordKind::kDivergentBarrier;
+    Count(record,
+          {finding->kind,
+           {finding->severity, finding->cause},
+           record.site,
+           has_partner ? record.detail : 0},
+          [&] { return std::move(*finding); });
+    return true;
+  }
+
+  bool OnSuspect(const abi::Record& record) {
+    const uint64_t stamp = record.operand;
+    const auto other_launch =
+        launch_->Owns(stamp) ? launch_ : program_.FindUnordered(*launch_, stamp);
+    if (other_launch == nullptr) return true;
+    const std::optional<Actor> other = other_launch->Decode(stamp);
+    if (other) Judge(record, *other_launch, *other, abi::ValueHashOf(stamp));
+    return other.has_value();
+  }
+
+  void Judge(const abi::Record& record, const LaunchFacts& other_launch, const Actor& other,
+             uint64_t other_hash) {
+    if (order_.IsBefore(other_launch, other, record)) return;
+    const bool same_launch = other_launch.id == launch_->id;
+    const Distance distance =
+        same_launch ? DistanceBetween(record.thread, other.thread) : Distance::kProgram;
+    const std::optional<Verdict> verdict =
+        Grade({.first = other_launch.description->sites[other.site],
+               .second = launch_->description->sites[record.site],
+               .distance = distance,
+               .same_value_hash = other_hash == record.detail,
+               .warp_op_between = distance == Distance::kWarp && other.clock < record.met_clock &&
+                                  (record.met_lanes >> LaneOf(other.thread) & 1) != 0,
+               .kernel_signals = kernel_signals_,
+               .used_block_scope = order_.saw_block_scope()});
+    if (!verdict) return;
+
+    racing_sites_.insert(record.site);
+    if (same_launch) racing_sites_.insert(other.site);
+    const FindingKind kind = same_launch ? FindingKind::kDataRace : FindingKind::kStreamRace;
+    Count(record, {kind, *verdict, record.site, other.site, other_launch.id}, [&] {
+      Finding finding = launch_->NewFinding(kind, verdict->cause);
+      finding.severity = verdict->severity;
+      finding.object = ObjectAt(*launch_, program_, record);
+      finding.accesses = {launch_->Describe(ActorOf(record), record.address, SpaceOf(record)),
+                          other_launch.Describe(other, record.address, SpaceOf(record))};
+      // A stamp has no address, but a wider access is aligned around this one.
+      Access& earlier = finding.accesses[1];
+      earlier.address -= earlier.address % earlier.size;
+      return finding;
+    });
+  }
+
+  std::shared_ptr<const LaunchFacts> launch_;
+  ProgramView& program_;
+  HappensBefore order_;
+  ReferenceDetector reference_;
+  bool kernel_signals_;
+
+  std::map<Key, Entry> entries_;
+  std::map<uint32_t, Entry*> tallies_;
+  std::set<uint32_t> racing_sites_;
+  std::set<uint64_t> gaps_;
+  std::vector<Access> waiting_;
+};
+
+LaunchAnalysis::LaunchAnalysis(std::shared_ptr<const LaunchFacts> launch, ProgramView& program)
+    : state_(std::make_unique<State>(std::move(launch), program)) {}
+
+LaunchAnalysis::~LaunchAnalysis() = default;
+
+bool LaunchAnalysis::Add(const abi::Record& record) { return state_->Add(record); }
+
+void LaunchAnalysis::Finish(const std::function<uint64_t(uint32_t)>& take_tally) {
+  state_->Finish(take_tally);
+}
+
+}  // namespace devsan

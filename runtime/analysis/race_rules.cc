@@ -1,0 +1,63 @@
+#include "runtime/analysis/race_rules.h"
+
+#include <algorithm>
+
+namespace devsan {
+namespace {
+
+bool Is(const abi::Site& site, abi::Strength strength) { return site.Info().strength == strength; }
+
+bool TakesPartInHandshake(const abi::Site& site) {
+  return Is(site, abi::Strength::kAtomic) || site.after_fence || site.before_fence;
+}
+
+Cause MissingStep(const Collision& collision) {
+  switch (collision.distance) {
+    case Distance::kWarp:
+      return Cause::kMissingSyncwarp;
+    case Distance::kBlock:
+      return Cause::kMissingBarrier;
+    case Distance::kLaunch:
+      if (collision.used_block_scope) return Cause::kScopeTooNarrow;
+      return collision.kernel_signals ? Cause::kMissingFence : Cause::kNoOrderBetweenBlocks;
+    case Distance::kProgram:
+      break;
+  }
+  return Cause::kMissingEvent;
+}
+
+}  // namespace
+
+std::optional<Verdict> Grade(const Collision& collision) {
+  const abi::Site& a = collision.first;
+  const abi::Site& b = collision.second;
+  if (!a.Info().Writes() && !b.Info().Writes()) return std::nullopt;
+  if (a.polls || b.polls) return std::nullopt;
+
+  if (Is(a, abi::Strength::kAtomic) && Is(b, abi::Strength::kAtomic)) {
+    if (collision.distance <= Distance::kBlock ||
+        std::min(a.Info().scope, b.Info().scope) >= abi::Scope::kDevice) {
+      return std::nullopt;
+    }
+    return Verdict{Severity::kError, Cause::kScopeTooNarrow};
+  }
+  if (!Is(a, abi::Strength::kPlain) && !Is(b, abi::Strength::kPlain)) {
+    const bool one_listens = a.Info().Reads() || b.Info().Reads();
+    if (one_listens && TakesPartInHandshake(a) && TakesPartInHandshake(b)) return std::nullopt;
+    return Verdict{Severity::kWarning, Cause::kVolatile};
+  }
+  if (!a.Info().Reads() && !b.Info().Reads() && a.size == b.size && collision.same_value_hash) {
+    return Verdict{Severity::kWarning, Cause::kSameValue};
+  }
+  if (collision.warp_op_between) return Verdict{Severity::kWarning, Cause::kOnlyWarpOpBetween};
+  return Verdict{Severity::kError, MissingStep(collision)};
+}
+
+bool Signals(const abi::KernelDescription& kernel) {
+  return std::ranges::any_of(kernel.sites, [](const abi::Site& site) {
+    return site.kind == abi::SiteKind::kFence ||
+           (site.kind == abi::SiteKind::kAccess && !Is(site, abi::Strength::kPlain));
+  });
+}
+
+}  // namespace devsan

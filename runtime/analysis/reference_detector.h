@@ -1,0 +1,39 @@
+// The detector behind --exact. It forgets no access, so it is slow, and plainly right.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "runtime/analysis/launch_facts.h"
+
+namespace devsan {
+
+class ReferenceDetector {
+ public:
+  struct PastAccess {
+    Actor actor;
+    uint32_t value_hash = 0;
+  };
+
+  explicit ReferenceDetector(const abi::KernelDescription& kernel) : kernel_(kernel) {}
+
+  // Remembers a kAccess record. First it calls `visit` once for each earlier access that shares a
+  // byte with it, unless both only read.
+  void Add(const abi::Record& record, const std::function<void(const PastAccess&)>& visit);
+
+ private:
+  struct History {
+    // Of several accesses by one thread at one site, the last is the one least likely to be
+    // ordered.
+    using ByThreadAndSite = std::map<std::pair<uint64_t, uint32_t>, PastAccess>;
+    ByThreadAndSite reads;
+    ByThreadAndSite writes;
+  };
+
+  const abi::KernelDescription& kernel_;
+  // By byte: its block plus one for shared memory or else zero, and its address.
+  std::map<std::pair<uint64_t, uint64_t>, History> bytes_;
+};
+
+}  // namespace devsan
