@@ -1,0 +1,117 @@
+#include "runtime/backends/cuda/arena.h"
+
+#include <vector>
+
+namespace devsan::cuda {
+namespace {
+
+constexpr uint64_t kRegionGap = 64 << 20;
+constexpr uint64_t kSharedRegionSize = 2 << 20;
+constexpr uint64_t kLargestSmallAllocation = 512 << 10;
+constexpr uint64_t kSmallGap = 8 << 10;  // Unlike the gap between regions, it takes memory.
+constexpr uint64_t kAlignment = 512;
+// Addresses are used again only after this many have been freed.
+constexpr uint64_t kQuarantineBytes = uint64_t{8} << 40;
+
+uint64_t RoundUp(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
+
+CUmemLocation LocationOf(CUdevice device) {
+  return {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+}
+
+// The GPU itself, and every peer that can reach it.
+std::vector<CUmemAccessDesc> AccessorsOf(const Gpu& gpu) {
+  std::vector<CUmemAccessDesc> accessors;
+  int count = 0;
+  gpu.driver().cuDeviceGetCount(&count);
+  for (CUdevice peer = 0; peer < count; ++peer) {
+    int reaches = peer == gpu.device() ? 1 : 0;
+    if (reaches == 0) gpu.driver().cuDeviceCanAccessPeer(&reaches, peer, gpu.device());
+    if (reaches != 0) accessors.push_back({LocationOf(peer), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+  }
+  return accessors;
+}
+
+}  // namespace
+
+Result<Arena::Regions::iterator> Arena::MapRegion(uint64_t size) {
+  const auto driver = gpu_.Enter();
+  const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                          .location = LocationOf(gpu_.device())};
+  size_t granularity = kSharedRegionSize;
+  driver->cuMemGetAllocationGranularity(&granularity, &properties,
+                                        CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+  if (size > kQuarantineBytes) return Error{ErrorKind::kOutOfMemory, "no GPU has that much memory"};
+  size = RoundUp(size, granularity);
+
+  CUmemGenericAllocationHandle physical = 0;
+  CUresult status = driver->cuMemCreate(&physical, size, &properties, 0);
+  if (Failure failure = driver->Check(status, "allocate device memory")) return *failure;
+  CUdeviceptr reservation = 0;
+  status = driver->cuMemAddressReserve(&reservation, size + 2 * kRegionGap, 0, 0, 0);
+  const uint64_t begin = reservation + kRegionGap;
+  if (status == CUDA_SUCCESS) status = driver->cuMemMap(begin, size, 0, physical, 0);
+  // The mapping keeps it alive.
+  driver->cuMemRelease(physical);
+  if (status == CUDA_SUCCESS) {
+    const std::vector<CUmemAccessDesc> accessors = AccessorsOf(gpu_);
+    status = driver->cuMemSetAccess(begin, size, accessors.data(), accessors.size());
+    if (status != CUDA_SUCCESS) driver->cuMemUnmap(begin, size);
+  }
+  if (Failure failure = driver->Check(status, "map device memory")) {
+    if (reservation != 0) driver->cuMemAddressFree(reservation, size + 2 * kRegionGap);
+    return *failure;
+  }
+  return regions_.emplace(begin, Region{.size = size}).first;
+}
+
+void Arena::UnmapIfEmpty(Regions::iterator region) {
+  const auto [begin, state] = *region;
+  if (state.live_allocations != 0 || begin == shared_region_) return;
+  const auto driver = gpu_.Enter();
+  driver->cuMemUnmap(begin, state.size);
+  regions_.erase(region);
+
+  quarantined_bytes_ +=
+      quarantine_.emplace_back(begin - kRegionGap, state.size + 2 * kRegionGap).second;
+  while (quarantined_bytes_ > kQuarantineBytes) {
+    const auto [oldest, size] = quarantine_.front();
+    driver->cuMemAddressFree(oldest, size);
+    quarantined_bytes_ -= size;
+    quarantine_.pop_front();
+  }
+}
+
+Result<uint64_t> Arena::Allocate(uint64_t size) {
+  const std::scoped_lock lock(mutex_);
+  const bool small = size <= kLargestSmallAllocation;
+  auto region = small ? regions_.find(shared_region_) : regions_.end();
+  if (region == regions_.end() || region->second.used + size > region->second.size) {
+    Result<Regions::iterator> fresh = MapRegion(small ? kSharedRegionSize : size);
+    if (!fresh) return fresh.error();
+    if (small) shared_region_ = (*fresh)->first;
+    if (region != regions_.end()) UnmapIfEmpty(region);
+    region = *fresh;
+  }
+  const uint64_t address = region->first + region->second.used;
+  region->second.used += RoundUp(size + kSmallGap, kAlignment);
+  ++region->second.live_allocations;
+  return address;
+}
+
+void Arena::Free(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  const auto region = std::prev(regions_.upper_bound(address));
+  --region->second.live_allocations;
+  UnmapIfEmpty(region);
+}
+
+bool Arena::Covers(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  auto region = regions_.upper_bound(address + kRegionGap);
+  if (region == regions_.begin()) return false;
+  --region;
+  return address < region->first + region->second.size + kRegionGap;
+}
+
+}  // namespace devsan::cuda

@@ -1,0 +1,178 @@
+#include "runtime/backends/cuda/cuda_backend.h"
+
+#include <algorithm>
+
+#include "runtime/backends/cuda/arena.h"
+#include "runtime/backends/cuda/driver.h"
+#include "runtime/backends/cuda/kernel.h"
+#include "runtime/backends/cuda/stream.h"
+
+namespace devsan {
+namespace {
+
+Memory MemoryAt(MemoryKind kind, uint64_t address, uint64_t size) {
+  return {kind, address, reinterpret_cast<uint8_t*>(address),
+          size};  // NOLINT(performance-no-int-to-ptr)
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(std::shared_ptr<const cuda::Driver> driver, CUdevice device)
+      : gpu_(std::move(driver), device), arena_(gpu_) {}
+
+  std::string Name() override {
+    std::array<char, 256> name{};
+    gpu_.driver().cuDeviceGetName(name.data(), name.size() - 1, gpu_.device());
+    return name.data();
+  }
+
+  abi::Target Target() override {
+    return {
+        abi::Target::Kind::kNvptx,
+        static_cast<uint32_t>(gpu_.Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+                              gpu_.Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR))};
+  }
+
+  std::optional<int> Attribute(int attribute) override {
+    int value = 0;
+    const CUresult status = gpu_.driver().cuDeviceGetAttribute(
+        &value, static_cast<CUdevice_attribute>(attribute), gpu_.device());
+    return status == CUDA_SUCCESS ? std::optional(value) : std::nullopt;
+  }
+
+  uint64_t TotalMemory() override {
+    size_t total = 0;
+    gpu_.driver().cuDeviceTotalMem(&total, gpu_.device());
+    return total;
+  }
+
+  uint64_t FreeMemory() override {
+    size_t free = 0;
+    size_t total = 0;
+    gpu_.Enter()->cuMemGetInfo(&free, &total);
+    return free;
+  }
+
+  bool ShadowIsHostMemory() override { return false; }
+
+  Result<Memory> Allocate(MemoryKind kind, uint64_t size) override {
+    Result<uint64_t> address = kind == MemoryKind::kDevice   ? arena_.Allocate(size)
+                               : kind == MemoryKind::kShadow ? AllocateShadow(size)
+                                                             : AllocateHostVisible(kind, size);
+    if (!address) return address.error();
+    return MemoryAt(kind, *address, size);
+  }
+
+  void Free(const Memory& memory) override {
+    if (memory.kind == MemoryKind::kDevice) {
+      arena_.Free(memory.address);
+    } else if (memory.kind == MemoryKind::kPinned) {
+      gpu_.Enter()->cuMemFreeHost(memory.data);
+    } else {
+      gpu_.Enter()->cuMemFree(memory.address);
+    }
+  }
+
+  Result<Memory> Pin(void* host, uint64_t size) override {
+    const auto driver = gpu_.Enter();
+    const CUresult status = driver->cuMemHostRegister(
+        host, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (Failure failure = driver->Check(status, "pin host memory")) return *failure;
+    return MemoryAt(MemoryKind::kPinned, reinterpret_cast<uint64_t>(host), size);
+  }
+
+  void Unpin(const Memory& memory) override { gpu_.Enter()->cuMemHostUnregister(memory.data); }
+
+  std::optional<Memory> FindForeign(uint64_t address) override {
+    CUdeviceptr begin = 0;
+    size_t size = 0;
+    if (arena_.Covers(address) ||
+        gpu_.Enter()->cuMemGetAddressRange(&begin, &size, address) != CUDA_SUCCESS) {
+      return std::nullopt;
+    }
+    return MemoryAt(MemoryKind::kDevice, begin, size);
+  }
+
+  Result<std::unique_ptr<Stream>> CreateStream(StreamKind kind) override {
+    return cuda::CreateStream(gpu_, kind);
+  }
+
+  Result<std::shared_ptr<LoadedKernel>> Load(const std::string& name,
+                                             const abi::KernelDescription& description,
+                                             const abi::KernelImage& image) override {
+    return std::shared_ptr<LoadedKernel>(
+        std::make_shared<cuda::Kernel>(gpu_, name, image.code, description.dynamic_shared_offset));
+  }
+
+  void MakeCurrent() override { gpu_.driver().cuCtxSetCurrent(gpu_.Context()); }
+
+  Failure Synchronize() override {
+    const auto driver = gpu_.Enter();
+    return driver->Check(driver->cuCtxSynchronize(), "finish the GPU's work");
+  }
+
+  // The driver cannot stop a kernel; only threads that poll leave, through the ring's header.
+  void StopLaunches() override {}
+
+ private:
+  Result<uint64_t> AllocateShadow(uint64_t size) {
+    const auto driver = gpu_.Enter();
+    CUdeviceptr address = 0;
+    CUresult status = driver->cuMemAlloc(&address, std::max<uint64_t>(size, 1));
+    if (Failure failure = driver->Check(status, "allocate shadow memory")) return *failure;
+
+    std::call_once(zeroing_stream_created_,
+                   [&] { driver->cuStreamCreate(&zeroing_stream_, CU_STREAM_NON_BLOCKING); });
+    status = driver->cuMemsetD8Async(address, 0, size, zeroing_stream_);
+    if (status == CUDA_SUCCESS) status = driver->cuStreamSynchronize(zeroing_stream_);
+    if (Failure failure = driver->Check(status, "clear shadow memory")) {
+      driver->cuMemFree(address);
+      return *failure;
+    }
+    return address;
+  }
+
+  Result<uint64_t> AllocateHostVisible(MemoryKind kind, uint64_t size) {
+    // Room after it, so that its end pointer is not the next one's start.
+    constexpr uint64_t kGap = 4096;
+    if (size > ~uint64_t{0} - kGap)
+      return Error{ErrorKind::kOutOfMemory, "no machine has that much memory"};
+    const auto driver = gpu_.Enter();
+    CUdeviceptr managed = 0;
+    void* pinned = nullptr;
+    const CUresult status =
+        kind == MemoryKind::kManaged
+            ? driver->cuMemAllocManaged(&managed, size + kGap, CU_MEM_ATTACH_GLOBAL)
+            : driver->cuMemHostAlloc(&pinned, size + kGap,
+                                     CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    if (Failure failure = driver->Check(status, "allocate memory")) return *failure;
+    return kind == MemoryKind::kManaged ? managed : reinterpret_cast<uint64_t>(pinned);
+  }
+
+  cuda::Gpu gpu_;
+  cuda::Arena arena_;
+  std::once_flag zeroing_stream_created_;
+  CUstream zeroing_stream_ = nullptr;
+};
+
+}  // namespace
+
+Result<std::vector<std::unique_ptr<Backend>>> CreateCudaBackends(
+    const std::string& driver_library) {
+  auto driver = cuda::Driver::Load(driver_library);
+  if (!driver) return driver.error();
+  int count = 0;
+  (*driver)->cuDeviceGetCount(&count);
+  std::vector<std::unique_ptr<Backend>> backends;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    CUdevice device = 0;
+    if (Failure failure = (*driver)->Check((*driver)->cuDeviceGet(&device, ordinal), "open a GPU"))
+      return *failure;
+    backends.push_back(std::make_unique<CudaBackend>(*driver, device));
+  }
+  if (backends.empty())
+    return Error{ErrorKind::kUnsupported, "the NVIDIA driver sees no GPU; use --device cpu"};
+  return backends;
+}
+
+}  // namespace devsan

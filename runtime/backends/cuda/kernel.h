@@ -1,0 +1,41 @@
+// An instrumented kernel on a GPU. It must launch wherever the original did, although its checks
+// want more registers.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "runtime/backends/backend.h"
+#include "runtime/backends/cuda/driver.h"
+
+namespace devsan::cuda {
+
+class Kernel final : public LoadedKernel {
+ public:
+  Kernel(Gpu& gpu, std::string name, std::string ptx, uint32_t static_shared_size)
+      : gpu_(gpu),
+        name_(std::move(name)),
+        ptx_(std::move(ptx)),
+        static_shared_size_(static_shared_size) {}
+
+  // Compiled with few enough registers for blocks of this size.
+  Result<CUfunction> FunctionFor(uint32_t block_threads);
+
+  // The kernel lays out all its shared memory in the dynamic part.
+  uint32_t SharedSize(uint32_t dynamic_shared_size) const;
+  int ResidentBlocks(CUfunction function, uint32_t block_threads, uint32_t shared_size);
+
+  int Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) override;
+
+ private:
+  Gpu& gpu_;
+  std::string name_;
+  std::string ptx_;
+  uint32_t static_shared_size_;
+  std::mutex mutex_;
+  // By register limit. They stay loaded, because unloading waits for the device.
+  std::map<uint32_t, CUfunction> functions_;
+};
+
+}  // namespace devsan::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/backends/backend.h"
+#include "runtime/backends/cuda/driver.h"
+
+namespace devsan::cuda {
+
+Result<std::unique_ptr<Stream>> CreateStream(Gpu& gpu, StreamKind kind);
+
+}  // namespace devsan::cuda
