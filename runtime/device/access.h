@@ -34,7 +34,8 @@ DEVSAN_INLINE void PerformOn(Thread& thread, const Access& access, const abi::Ob
   const bool translated = kIsVirtualDevice && Enabled(abi::kAllChecks) &&
                           space != abi::Space::kShared && space != abi::Space::kLocal;
   const uint64_t offset = translated ? reinterpret_cast<uint64_t>(view.data) - view.begin : 0;
-  const uint64_t data = access.address + offset;
+  const bool in_window = !kIsVirtualDevice && space == abi::Space::kShared;
+  const uint64_t data = access.address + offset - (in_window ? thread.shared_window : 0);
   perform(access.Has(kPartOfWord) ? data / 4 * 4 : data, &operands);
 
   if (kIsVirtualDevice && access.Has(kInWaitLoop)) {

@@ -90,8 +90,8 @@ DEVSAN_ENTRY void devsan_loop_turn(Thread* thread, uint32_t waits, uint32_t stat
 
 DEVSAN_ENTRY uint64_t devsan_shared_window(const Thread* thread) { return thread->shared_window; }
 DEVSAN_ENTRY uint64_t devsan_shared_origin() { return SharedOrigin(); }
-DEVSAN_ENTRY uint64_t devsan_parameter_address(const Thread* thread) {
-  return ParameterView(thread->context.launch).begin;
+DEVSAN_ENTRY const void* devsan_parameters(const Thread* thread) {
+  return RootViews(thread->context.launch) + devsan_traits.root_count;
 }
 DEVSAN_ENTRY const abi::ObjectView* devsan_root_view(const Thread* thread, uint32_t index) {
   return RootViews(thread->context.launch) + index;

@@ -74,7 +74,7 @@ struct Operands {
   uint64_t origin;
 };
 
-// Makes the program's own access at `data`.
+// Makes the program's own access at `data`. On a GPU, that of a shared access is a shared address.
 using Perform = void (*)(uint64_t data, Operands* operands);
 
 // Room for a device::Thread.

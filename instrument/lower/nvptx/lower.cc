@@ -1,0 +1,74 @@
+#include "instrument/lower/nvptx/lower.h"
+
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "instrument/pass/pipeline.h"
+
+namespace devsan {
+namespace {
+
+// Newer GPUs compile the PTX of the newest architecture whose instructions we lift.
+constexpr uint32_t kOldestArchitecture = 70;
+constexpr uint32_t kNewestArchitecture = 90;
+// The first with large parameter blocks; drivers have read it since CUDA 12.1.
+constexpr char kPtxVersion[] = "+ptx81";
+
+void CreateKernel(llvm::Function& entry, const NvptxOptions& options) {
+  llvm::IRBuilder<> builder(entry.getContext());
+  auto* kernel = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), {builder.getPtrTy()}, false),
+      llvm::Function::ExternalLinkage, options.name, entry.getParent());
+  kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  kernel->setConvergent();
+  kernel->setDoesNotThrow();
+  llvm::AttrBuilder block(entry.getContext());
+  block.addByValAttr(llvm::ArrayType::get(builder.getInt8Ty(), options.argument_bytes));
+  block.addAlignmentAttr(16);
+  block.addAttribute(llvm::Attribute::ReadOnly);
+  // Reports take the block's address. Without this, every thread would copy it first.
+  block.addAttribute("nvvm.grid_constant");
+  kernel->addParamAttrs(0, block);
+
+  builder.SetInsertPoint(llvm::BasicBlock::Create(entry.getContext(), "", kernel));
+  builder.CreateCall(&entry,
+                     {llvm::ConstantPointerNull::get(builder.getPtrTy()), kernel->getArg(0)});
+  builder.CreateRetVoid();
+  entry.setLinkage(llvm::Function::InternalLinkage);
+  entry.addFnAttr(llvm::Attribute::AlwaysInline);
+}
+
+}  // namespace
+
+llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Function& entry,
+                                               const NvptxOptions& options) {
+  if (options.architecture < kOldestArchitecture) {
+    return llvm::createStringError(
+        "this GPU is sm_%u, and devsan needs sm_%u or newer; use --device cpu",
+        options.architecture, kOldestArchitecture);
+  }
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(module.getTargetTriple(), error);
+  if (target == nullptr) return llvm::createStringError(error);
+  const bool specific =
+      options.architecture_specific && options.architecture == kNewestArchitecture;
+  const std::string processor =
+      "sm_" + std::to_string(std::min(options.architecture, kNewestArchitecture)) +
+      (specific ? "a" : "");
+  const std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
+      module.getTargetTriple(), processor, kPtxVersion, llvm::TargetOptions(), std::nullopt));
+
+  llvm::StripDebugInfo(module);
+  CreateKernel(entry, options);
+  RunPasses(module, "always-inline,globaldce,default<O2>", machine.get());
+  return abi::KernelImage{.code = EmitCode(module, *machine, CodeForm::kAssembly)};
+}
+
+}  // namespace devsan

@@ -1,0 +1,373 @@
+#include "instrument/pass/plan.h"
+
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include <map>
+#include <set>
+
+#include "instrument/pass/origins.h"
+#include "runtime/abi/virtual_device.h"
+
+namespace devsan {
+namespace {
+
+namespace pattern = llvm::PatternMatch;
+using abi::Space;
+
+// Beyond this, parameters are looked up by the kernel, to keep its argument block small.
+constexpr size_t kMostParameterRoots = 32;
+
+Space SpaceOf(const llvm::CallInst& access) {
+  const Space space = InfoOf(access).space;
+  return space == Space::kConstant ? Space::kGlobal : space;
+}
+
+bool IsStatic(const llvm::Value* root) {
+  const std::optional<Marker> marker = MarkerOf(root);
+  return marker == Marker::kVariable || marker == Marker::kReservedShared ||
+         marker == Marker::kLocal || marker == Marker::kParameterAddress;
+}
+
+PlannedObject ObjectOf(const llvm::CallInst& access, const Origins& origins) {
+  llvm::Value* declared = access.getArgOperand(kObject);
+  const bool is_declared = !llvm::isa<llvm::Constant>(declared);
+  Origin origin = origins.Of(is_declared ? declared : access.getArgOperand(kAddress));
+  if (is_declared && !origin.IsRoot()) origin = {.kind = Origin::Kind::kRoot, .root = declared};
+  if (const uint64_t size = ConstantOperand(access, kObjectSize); is_declared && size != 0) {
+    return {origin.root, declared, size, Space::kLocal};
+  }
+
+  // The host can pass only global pointers.
+  if (origin.IsRoot() && is_declared && MarkerOf(origin.root) == Marker::kParameter) {
+    origin.space = Space::kGlobal;
+  }
+  const Space space = SpaceOf(access) != Space::kGeneric ? SpaceOf(access) : origin.space;
+  if (!origin.IsRoot()) return {.space = space};
+  const bool usable = IsStatic(origin.root)
+                          ? origin.space == space
+                          : space == Space::kGlobal || space == Space::kGeneric ||
+                                (is_declared && SpaceOf(access) == Space::kGeneric);
+  return {.root = usable ? origin.root : nullptr, .space = space};
+}
+
+bool IsCompareExchange(const llvm::Value* value) {
+  return IsAccess(value) &&
+         InfoOf(*llvm::cast<llvm::CallInst>(value)).op == abi::AtomicOp::kCompareExchange;
+}
+
+bool FeedsCompareExchange(const llvm::Value* address) {
+  return llvm::any_of(address->users(), [&](const llvm::User* user) {
+    return IsCompareExchange(user) && user->getOperand(kAddress) == address;
+  });
+}
+
+// Whether a shift of the mask 0xFFFF depends on `value`.
+bool ShiftsHalfWordMask(const llvm::Value* value, int depth = 6) {
+  if (pattern::match(value, pattern::m_Shl(pattern::m_SpecificInt(0xFFFF), pattern::m_Value()))) {
+    return true;
+  }
+  return depth != 0 && llvm::any_of(value->users(), [&](const llvm::User* user) {
+           return !llvm::isa<llvm::CallInst, llvm::PHINode>(user) &&
+                  ShiftsHalfWordMask(user, depth - 1);
+         });
+}
+
+// Atomics on one or two bytes are made of a compare-and-swap loop on the word around them.
+void NarrowToPartOfWord(const llvm::CallInst& access, PlannedAccess& planned) {
+  if (planned.size != 4 || !FeedsCompareExchange(planned.address)) return;
+  llvm::Value* word = planned.address;
+  if (MarkerOf(word) == Marker::kGlobalPointer)
+    word = llvm::cast<llvm::CallInst>(word)->getArgOperand(0);
+  llvm::Value* part = nullptr;
+  uint64_t low_bits = 3;
+  const llvm::APInt* mask = nullptr;
+  const bool masked =
+      pattern::match(word, pattern::m_And(pattern::m_Value(part), pattern::m_APInt(mask))) &&
+      (mask->getSExtValue() == -4 || mask->getSExtValue() == -3);
+  const bool subtracted =
+      !masked &&
+      pattern::match(word, pattern::m_Sub(pattern::m_Value(part),
+                                          pattern::m_And(pattern::m_Deferred(part),
+                                                         pattern::m_ConstantInt(low_bits)))) &&
+      (low_bits == 2 || low_bits == 3);
+  if (!masked && !subtracted) return;
+  const bool half =
+      low_bits == 2 || (masked && mask->getSExtValue() == -3) || ShiftsHalfWordMask(part);
+  planned.address = part;
+  planned.size = half ? 2 : 1;
+  planned.flags |= device::kPartOfWord;
+  // The loop's first read is often plain, but the swap vouches for it.
+  if (!IsCompareExchange(&access)) planned.info.strength = abi::Strength::kAtomic;
+}
+
+abi::Usage UsageOf(const PlannedAccess& access) {
+  const bool atomic = access.info.strength == abi::Strength::kAtomic;
+  return {.reads = access.info.Reads(),
+          .writes = access.info.Writes() && !atomic,
+          .atomics = access.info.Writes() && atomic,
+          .cell_shift = static_cast<uint8_t>(std::min(llvm::Log2_32(access.size), 2U))};
+}
+
+class Planner {
+ public:
+  Planner(MarkedKernel& kernel, abi::Target target, abi::Checks checks)
+      : kernel_(kernel), target_(target) {
+    plan_.traits.checks = checks;
+    plan_.traits.parameter_size = kernel.signature.parameter_size;
+  }
+
+  KernelPlan Run() {
+    for (llvm::Function& function : *kernel_.module) {
+      if (!function.isDeclaration()) PlanFunction(function);
+    }
+    std::set<uint32_t> barrier_sites;
+    for (const llvm::CallInst* barrier : aligned_barriers_) {
+      barrier_sites.insert(plan_.sites.Add(*barrier, abi::SiteKind::kBarrier));
+    }
+    plan_.traits.barriers_can_diverge = Enabled(abi::kCheckSync) && barrier_sites.size() > 1;
+    plan_.traits.root_count = plan_.description.roots.size();
+    plan_.description.has_clock |= plan_.traits.has_flags != 0;
+    LayOutSharedMemory();
+    ChooseInlinedChecks();
+    return std::move(plan_);
+  }
+
+ private:
+  bool Enabled(abi::Checks check) const { return (plan_.traits.checks & check) != 0; }
+
+  void PlanFunction(llvm::Function& function) {
+    const llvm::DominatorTree dominators(function);
+    const llvm::LoopInfo loops(dominators);
+    const Origins origins(function, kernel_.variables);
+    const Waits waits = FindWaits(loops, dominators);
+    llvm::append_range(plan_.loops, waits.loops);
+
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      const std::optional<Marker> marker = MarkerOf(&instruction);
+      if (!marker) continue;
+      auto& call = llvm::cast<llvm::CallInst>(instruction);
+      if (IsAccess(&call)) {
+        PlanAccess(call, origins, waits, dominators).loop_depth =
+            loops.getLoopDepth(call.getParent());
+      } else {
+        NoteMarker(call, *marker);
+      }
+    }
+  }
+
+  void NoteMarker(llvm::CallInst& call, Marker marker) {
+    switch (marker) {
+      case Marker::kVariable:
+        if (const uint32_t index = ConstantOperand(call, 0);
+            kernel_.variables[index].space == Space::kShared) {
+          shared_markers_[index].push_back(&call);
+        } else {
+          AddRoot(call, abi::Root::Kind::kVariable);
+        }
+        break;
+      case Marker::kReservedShared:
+        shared_markers_[kReservedSharedIndex].push_back(&call);
+        break;
+      case Marker::kLocal:
+        plan_.description.local_size += *llvm::cast<llvm::AllocaInst>(call.getArgOperand(0))
+                                             ->getAllocationSize(call.getDataLayout());
+        break;
+      case Marker::kBarrier:
+        plan_.description.has_clock = true;
+        if (!pattern::match(call.getArgOperand(2), pattern::m_Zero())) {
+          plan_.traits.has_named_barriers = 1;
+        } else if (ConstantOperand(call, 4) != 0) {
+          aligned_barriers_.push_back(&call);
+        }
+        break;
+      case Marker::kWarp:
+        plan_.description.has_clock = true;
+        plan_.traits.has_warp_ops = 1;
+        plan_.traits.has_warp_syncs |=
+            static_cast<abi::WarpOp>(ConstantOperand(call, 0)) == abi::WarpOp::kSync;
+        break;
+      case Marker::kFence:
+        plan_.traits.has_flags = 1;
+        break;
+      default:
+        break;
+    }
+  }
+
+  abi::Root& AddRoot(const llvm::CallInst& marker, abi::Root::Kind kind) {
+    std::vector<abi::Root>& roots = plan_.description.roots;
+    const uint32_t index = ConstantOperand(marker, 0);
+    auto root = llvm::find_if(
+        roots, [&](const abi::Root& known) { return known.kind == kind && known.index == index; });
+    if (root == roots.end()) root = roots.insert(root, {.kind = kind, .index = index});
+    plan_.root_indices[&marker] = root - roots.begin();
+    return *root;
+  }
+
+  PlannedAccess& PlanAccess(llvm::CallInst& call, const Origins& origins, const Waits& waits,
+                            const llvm::DominatorTree& dominators) {
+    PlannedAccess& access = plan_.accesses[&call];
+    access.address = call.getArgOperand(kAddress);
+    access.size = AccessedType(call)->getBitWidth() / 8;
+    access.info = InfoOf(call);
+    access.object =
+        Enabled(abi::kAllChecks) ? ObjectOf(call, origins) : PlannedObject{.space = SpaceOf(call)};
+    access.info.space = access.object.space;
+    if (!call.use_empty()) access.flags |= device::kResultUsed;
+    if (waits.polls.contains(&call)) access.flags |= device::kPolls;
+    if (waits.in_wait_loop.contains(&call)) access.flags |= device::kInWaitLoop;
+    if (access.object.array != nullptr ||
+        (access.object.root != nullptr && IsStatic(access.object.root))) {
+      access.flags |= device::kFixedObject;
+    }
+    if (Enabled(abi::kAllChecks)) NarrowToPartOfWord(call, access);
+
+    plan_.traits.has_atomics |= access.info.strength == abi::Strength::kAtomic;
+    plan_.traits.has_flags |= access.info.order != abi::Order::kRelaxed;
+    NoteUsage(access);
+    access.site = plan_.sites.Add(call, DescribeSite(call, access, dominators));
+    return access;
+  }
+
+  static abi::Site DescribeSite(const llvm::CallInst& call, const PlannedAccess& access,
+                                const llvm::DominatorTree& dominators) {
+    abi::Site site = {
+        .kind = abi::SiteKind::kAccess, .access = access.info.Pack(), .size = access.size};
+    if (access.info.strength == abi::Strength::kVolatile) {
+      site.polls = (access.flags & device::kPolls) != 0;
+      site.after_fence = access.info.Writes() && DirectlyFollowsFence(call, dominators);
+      site.before_fence = access.info.Reads() && DirectlyPrecedesFence(call);
+    }
+    if (const llvm::MDNode* name = call.getMetadata(kLocalNameMetadata)) {
+      site.local_name = llvm::cast<llvm::MDString>(name->getOperand(0))->getString();
+    }
+    return site;
+  }
+
+  void NoteUsage(const PlannedAccess& access) {
+    const abi::Usage usage = UsageOf(access);
+    const Space space = access.object.space;
+    llvm::Value* root = access.object.root;
+    const std::optional<Marker> marker = root != nullptr ? MarkerOf(root) : std::nullopt;
+    if (space == Space::kLocal || marker == Marker::kParameterAddress) return;
+
+    if (marker == Marker::kReservedShared) {
+      shared_usage_[kReservedSharedIndex].Add(usage);
+    } else if (marker == Marker::kVariable) {
+      const auto& variable = *llvm::cast<llvm::CallInst>(root);
+      (space == Space::kShared ? shared_usage_[ConstantOperand(variable, 0)]
+                               : AddRoot(variable, abi::Root::Kind::kVariable).usage)
+          .Add(usage);
+    } else if (marker == Marker::kParameter &&
+               (plan_.root_indices.contains(root) ||
+                plan_.description.roots.size() < kMostParameterRoots)) {
+      AddRoot(*llvm::cast<llvm::CallInst>(root), abi::Root::Kind::kParameter).usage.Add(usage);
+    } else {
+      if (space != Space::kShared) plan_.description.other_objects.Add(usage);
+      if (space != Space::kGlobal) any_shared_usage_.Add(usage);
+    }
+  }
+
+  // Returns its index in the table.
+  uint32_t AddSharedObject(const std::string& name, uint32_t offset, uint32_t size,
+                           abi::Usage usage) {
+    usage.Add(any_shared_usage_);
+    plan_.shared_objects.push_back({offset, size, scratch_size_, usage.cell_shift, 0});
+    const uint32_t per_byte = device::ScratchPerByte(plan_.traits.checks, usage.cell_shift);
+    if (size == device::kDynamicSize) {
+      plan_.description.scratch_per_dynamic_byte = per_byte;
+    } else {
+      scratch_size_ += per_byte * llvm::alignTo(offset % device::kShadowAlignment + size,
+                                                device::kShadowAlignment);
+    }
+    plan_.description.shared_variables.push_back(
+        {name, offset, size == device::kDynamicSize ? 0 : size});
+    return plan_.shared_objects.size() - 1;
+  }
+
+  void LayOutSharedMemory() {
+    abi::KernelDescription& description = plan_.description;
+    // On the virtual device the reserved area is always there, so no variable has address 0.
+    const bool has_reserved = shared_markers_.contains(kReservedSharedIndex);
+    uint32_t end =
+        has_reserved || target_.kind == abi::Target::Kind::kCpu ? abi::kReservedSharedSize : 0;
+    const uint32_t start = end;
+    uint32_t dynamic_alignment = device::kShadowAlignment;
+    std::vector<uint32_t> dynamic;
+
+    const auto place = [&](uint32_t variable, uint32_t index) {
+      for (const llvm::Value* marker : shared_markers_[variable])
+        plan_.shared_indices[marker] = index;
+    };
+    for (const auto& [index, markers] : shared_markers_) {
+      if (index == kReservedSharedIndex) {
+        place(index, AddSharedObject("reserved shared memory", 0, abi::kReservedSharedSize,
+                                     shared_usage_[index]));
+        plan_.shared_objects.back().always_written = 1;
+        continue;
+      }
+      const abi::Variable& variable = kernel_.variables[index];
+      if (variable.size == 0) {
+        dynamic.push_back(index);
+        dynamic_alignment = std::max(dynamic_alignment, variable.alignment);
+        continue;
+      }
+      const uint32_t offset = llvm::alignTo(end, std::max(variable.alignment, 4U));
+      place(index, AddSharedObject(variable.name, offset, variable.size, shared_usage_[index]));
+      end = offset + variable.size;
+    }
+    description.static_shared_size = end - start;
+    description.dynamic_shared_offset = llvm::alignTo(end, dynamic_alignment);
+
+    if (!dynamic.empty()) {
+      abi::Usage usage;
+      for (const uint32_t index : dynamic) usage.Add(shared_usage_[index]);
+      const uint32_t object =
+          AddSharedObject(kernel_.variables[dynamic.front()].name,
+                          description.dynamic_shared_offset, device::kDynamicSize, usage);
+      for (const uint32_t index : dynamic) place(index, object);
+    }
+    plan_.traits.shared_count = plan_.shared_objects.size();
+    plan_.traits.dynamic_shared_offset = description.dynamic_shared_offset;
+    plan_.traits.has_scratch =
+        plan_.traits.barriers_can_diverge != 0 ||
+        (!plan_.shared_objects.empty() && Enabled(abi::kCheckRaces | abi::kCheckUnwritten));
+    description.fixed_scratch_size = plan_.traits.has_scratch != 0 ? scratch_size_ : 0;
+  }
+
+  // Inlined checks run fastest but compile slowest, so a large kernel gets them in its inner loops.
+  void ChooseInlinedChecks() {
+    const size_t budget = Enabled(abi::kCheckRaces)       ? 80
+                          : Enabled(abi::kCheckUnwritten) ? 400
+                                                          : 4000;
+    if (plan_.accesses.size() <= budget) return;
+    std::map<unsigned, size_t, std::greater<>> at_depth;
+    for (const auto& [call, access] : plan_.accesses) ++at_depth[access.loop_depth];
+    unsigned shallowest = ~0U;
+    size_t total = 0;
+    for (const auto [depth, count] : at_depth) {
+      total += count;
+      if (total <= budget) shallowest = depth;
+    }
+    for (auto& [call, access] : plan_.accesses) access.inlined = access.loop_depth >= shallowest;
+  }
+
+  MarkedKernel& kernel_;
+  abi::Target target_;
+  KernelPlan plan_;
+  std::vector<const llvm::CallInst*> aligned_barriers_;
+  std::map<uint32_t, std::vector<const llvm::Value*>> shared_markers_;  // By variable.
+  std::map<uint32_t, abi::Usage> shared_usage_;
+  abi::Usage any_shared_usage_;  // Through pointers whose variable is not known.
+  uint32_t scratch_size_ = abi::kScratchHeaderSize;
+};
+
+}  // namespace
+
+KernelPlan PlanKernel(MarkedKernel& kernel, abi::Target target, abi::Checks checks) {
+  return Planner(kernel, target, checks).Run();
+}
+
+}  // namespace devsan

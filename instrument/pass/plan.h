@@ -1,0 +1,56 @@
+// What Expand decides before it rewrites anything: each access's object and site, the layout of
+// shared memory, and which parts of the device library the kernel needs.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/MapVector.h>
+
+#include "instrument/pass/markers.h"
+#include "instrument/pass/sites.h"
+#include "instrument/pass/waits.h"
+#include "runtime/device/interface.h"
+
+namespace devsan {
+
+// The object that an access is checked against.
+struct PlannedObject {
+  llvm::Value* root = nullptr;  // As in Origin. Null if the access is judged by where it lands.
+  // One array within the local frame that `root` is, or is found to be.
+  llvm::Value* array = nullptr;
+  uint64_t array_size = 0;
+  abi::Space space = abi::Space::kGeneric;
+
+  auto operator<=>(const PlannedObject&) const = default;
+};
+
+struct PlannedAccess {
+  PlannedObject object;
+  llvm::Value* address = nullptr;  // Of the bytes that count, in the marker's own space.
+  uint32_t size = 0;
+  abi::AccessInfo info;  // With the narrowest space that is certain.
+  device::AccessFlags flags = 0;
+  uint32_t site = 0;
+  unsigned loop_depth = 0;
+  bool inlined = true;  // Whether its checks are.
+};
+
+// Stands for the reserved area among the indices of shared variables.
+inline constexpr uint32_t kReservedSharedIndex = ~0U;
+
+struct KernelPlan {
+  abi::KernelDescription description;  // Its sites are still in `sites`.
+  SiteTable sites;
+  device::KernelTraits traits{};
+  std::vector<device::SharedObject> shared_objects;
+
+  llvm::MapVector<llvm::CallInst*, PlannedAccess> accesses;
+  std::vector<WatchingLoop> loops;
+  // From a root marker to its place in `description.roots` or in `shared_objects`.
+  llvm::DenseMap<const llvm::Value*, uint32_t> root_indices;
+  llvm::DenseMap<const llvm::Value*, uint32_t> shared_indices;
+};
+
+// `kernel` has been through Prepare.
+KernelPlan PlanKernel(MarkedKernel& kernel, abi::Target target, abi::Checks checks);
+
+}  // namespace devsan

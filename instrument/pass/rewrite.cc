@@ -1,0 +1,256 @@
+#include "instrument/pass/rewrite.h"
+
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/IR/CFG.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+#include "instrument/pass/prepare.h"
+#include "instrument/pass/unwritten_bits.h"
+#include "instrument/pass/views.h"
+
+namespace devsan {
+namespace {
+
+// On a GPU the special register would count our own layout's static part too.
+bool ReadsDynamicSharedSize(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  return call != nullptr && call->isInlineAsm() &&
+         llvm::cast<llvm::InlineAsm>(call->getCalledOperand())
+             ->getAsmString()
+             .contains("%dynamic_smem_size");
+}
+
+class Rewriter {
+ public:
+  Rewriter(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library)
+      : function_(function),
+        plan_(plan),
+        library_(library),
+        thread_(function.getArg(kThreadParameter)),
+        builder_(function.getContext()),
+        unwritten_(function, (plan.traits.checks & abi::kCheckUnwritten) != 0) {}
+
+  void Run() {
+    AddLoopTurns();
+    std::vector<llvm::Instruction*> program;
+    for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function_)) {
+      llvm::append_range(program, llvm::make_pointer_range(*block));
+    }
+    views_.emplace(function_, plan_, library_);
+    for (llvm::Instruction* instruction : program) Visit(*instruction);
+    unwritten_.CompletePhis();
+
+    // Last, because views and shadows refer to the markers.
+    for (const auto& [marker, replacement] : replacements_) {
+      if (!marker->getType()->isVoidTy()) marker->replaceAllUsesWith(replacement);
+    }
+    for (const auto& [marker, replacement] : replacements_) marker->eraseFromParent();
+  }
+
+ private:
+  llvm::Value* Site(const llvm::Instruction& where, abi::SiteKind kind) {
+    return builder_.getInt32(plan_.sites.Add(where, kind));
+  }
+
+  llvm::Value* Call(llvm::StringRef name, std::initializer_list<llvm::Value*> after_thread = {}) {
+    llvm::SmallVector<llvm::Value*> arguments = {thread_};
+    llvm::append_range(arguments, after_thread);
+    return library_.Call(builder_, name, arguments);
+  }
+
+  // Outer loops come first, and may share a latch with an inner one.
+  void AddLoopTurns() {
+    for (const WatchingLoop& loop : plan_.loops) {
+      if (loop.function != &function_) continue;
+      llvm::SmallVector<llvm::BasicBlock*> back_edges;
+      for (llvm::BasicBlock* latch : loop.latches) {
+        back_edges.push_back(llvm::SplitBlockPredecessors(loop.header, latch, "turn"));
+      }
+      // The first turn is never idle, since the thread did something to get here.
+      builder_.SetInsertPoint(&loop.header->front());
+      llvm::PHINode* idles = builder_.CreatePHI(builder_.getInt1Ty(), 2);
+      for (llvm::BasicBlock* from : llvm::predecessors(loop.header)) {
+        idles->addIncoming(builder_.getInt1(loop.stateless && llvm::is_contained(back_edges, from)),
+                           from);
+      }
+      for (llvm::BasicBlock* back_edge : back_edges) {
+        builder_.SetInsertPoint(back_edge->getTerminator());
+        builder_.SetCurrentDebugLocation(loop.read->getDebugLoc());
+        Call("loop_turn",
+             {builder_.getInt1(loop.waits), idles, Site(*loop.read, abi::SiteKind::kLoop)});
+      }
+    }
+  }
+
+  void Visit(llvm::Instruction& instruction) {
+    builder_.SetInsertPoint(&instruction);
+    const std::optional<Marker> marker = MarkerOf(&instruction);
+    if (!IsAccess(&instruction) && marker != Marker::kWarp) unwritten_.Propagate(instruction);
+    if (marker) {
+      auto& call = llvm::cast<llvm::CallInst>(instruction);
+      replacements_.emplace_back(&call, Replace(call, *marker));
+    } else if (ReadsDynamicSharedSize(instruction)) {
+      replacements_.emplace_back(&instruction, Call("dynamic_shared_size"));
+    } else if (llvm::isa<llvm::BranchInst, llvm::SwitchInst>(instruction)) {
+      CheckUse(instruction, instruction.getOperand(0));
+    }
+  }
+
+  void CheckUse(const llvm::Instruction& user, llvm::Value* value) {
+    if (!unwritten_.MayHave(value)) return;
+    const Shadow shadow = unwritten_.Of(value);
+    Call("use",
+         {builder_.CreateIsNotNull(shadow.bits), shadow.origin, Site(user, abi::SiteKind::kOther)});
+  }
+
+  llvm::Value* SharedAddress(const llvm::CallInst& marker) {
+    const uint32_t offset = plan_.shared_objects[plan_.shared_indices.at(&marker)].offset;
+    return builder_.CreateAdd(library_.Call(builder_, "shared_origin", {}),
+                              builder_.getInt64(offset));
+  }
+
+  llvm::Value* Replace(llvm::CallInst& call, Marker marker) {
+    const auto operand = [&](unsigned index) { return call.getArgOperand(index); };
+    switch (marker) {
+      case Marker::kLoad:
+      case Marker::kStore:
+      case Marker::kAtomic:
+        return ReplaceAccess(call);
+      case Marker::kParameter: {
+        const uint64_t offset = ConstantOperand(call, 0);
+        return builder_.CreateAlignedLoad(
+            call.getType(),
+            builder_.CreateConstInBoundsGEP1_64(builder_.getInt8Ty(), Call("parameters"), offset),
+            llvm::commonAlignment(llvm::Align(16), offset));
+      }
+      case Marker::kParameterAddress:
+        return builder_.CreatePtrToInt(Call("parameters"), call.getType());
+      case Marker::kVariable:
+        if (plan_.shared_indices.contains(&call)) return SharedAddress(call);
+        static_assert(offsetof(abi::ObjectView, begin) == 0);
+        return builder_.CreateLoad(
+            call.getType(), Call("root_view", {builder_.getInt32(plan_.root_indices.at(&call))}));
+      case Marker::kReservedShared:
+        return SharedAddress(call);
+      case Marker::kLocal:
+        return builder_.CreatePtrToInt(operand(0), call.getType());
+      case Marker::kGlobalPointer:
+        return operand(0);
+      case Marker::kSharedToGeneric:
+        return builder_.CreateAdd(Call("shared_window"), operand(0));
+      case Marker::kGenericToShared:
+        return builder_.CreateSub(operand(0), Call("shared_window"));
+      case Marker::kIsInSpace:
+        return builder_.CreateIsNotNull(Call("is_in_space", {operand(0), operand(1)}));
+      case Marker::kBarrier:
+        return ReplaceBarrier(call);
+      case Marker::kWarp:
+        return ReplaceWarpOperation(call);
+      case Marker::kFence: {
+        const abi::AccessInfo info = {.scope = static_cast<abi::Scope>(ConstantOperand(call, 0))};
+        const uint32_t site =
+            plan_.sites.Add(call, {.kind = abi::SiteKind::kFence, .access = info.Pack()});
+        return Call("fence", {operand(0), builder_.getInt32(site)});
+      }
+      case Marker::kPrintf:
+        return Call("printf", {operand(0), operand(1)});
+      case Marker::kAssert:
+        return Call("assert", {operand(0), Site(call, abi::SiteKind::kAssert)});
+      case Marker::kExit:
+        return Call("exit");
+    }
+    llvm_unreachable("unknown marker");
+  }
+
+  llvm::Value* ReplaceAccess(llvm::CallInst& call) {
+    const PlannedAccess& access = plan_.accesses.find(&call)->second;
+    const Views::View& view = views_->Of(access.object);
+    llvm::IntegerType* type = AccessedType(call);
+    const auto operand_or_zero = [&](unsigned index) -> llvm::Value* {
+      return index < call.arg_size() ? call.getArgOperand(index) : llvm::ConstantInt::get(type, 0);
+    };
+    CheckUse(call, call.getArgOperand(kAddress));
+    if (access.info.op == abi::AtomicOp::kCompareExchange)
+      CheckUse(call, call.getArgOperand(kExpected));
+
+    llvm::Value* address = builder_.CreateZExt(access.address, builder_.getInt64Ty());
+    if (InfoOf(call).space == abi::Space::kShared)
+      address = builder_.CreateAdd(Call("shared_window"), address);
+    const Shadow stored = unwritten_.Of(operand_or_zero(kValue));
+    const bool has_view = view.view != nullptr;
+    llvm::CallInst* checked = builder_.CreateCall(
+        library_.Access(access, type, has_view),
+        {thread_, has_view ? view.view : llvm::ConstantPointerNull::get(builder_.getPtrTy()),
+         has_view ? view.root : builder_.getInt64(0), address, operand_or_zero(kValue),
+         operand_or_zero(kExpected), stored.bits, stored.origin, builder_.getInt32(access.site)});
+    checked->addFnAttr(access.inlined ? llvm::Attribute::AlwaysInline : llvm::Attribute::NoInline);
+
+    unwritten_.Set(
+        &call, {builder_.CreateExtractValue(checked, 1), builder_.CreateExtractValue(checked, 2)});
+    return builder_.CreateExtractValue(checked, 0);
+  }
+
+  llvm::Value* ReplaceBarrier(llvm::CallInst& call) {
+    llvm::Value* op = call.getArgOperand(0);
+    llvm::Value* id = call.getArgOperand(1);
+    llvm::Value* threads = call.getArgOperand(2);
+    llvm::Value* predicate = call.getArgOperand(3);
+    llvm::Value* site = Site(call, abi::SiteKind::kBarrier);
+    if (llvm::PatternMatch::match(threads, llvm::PatternMatch::m_Zero())) {
+      return library_.CallSpecialized(builder_, "block_barrier",
+                                      {thread_, op, id, predicate, call.getArgOperand(4), site}, 1);
+    }
+    return library_.CallSpecialized(builder_, "named_barrier",
+                                    {thread_, op, id, threads, predicate, site}, 1);
+  }
+
+  llvm::Value* ReplaceWarpOperation(llvm::CallInst& call) {
+    llvm::Value* mask = call.getArgOperand(1);
+    llvm::Value* value = call.getArgOperand(2);
+    llvm::Value* source = call.getArgOperand(3);
+    CheckUse(call, mask);
+
+    llvm::Type* word = builder_.getInt64Ty();
+    llvm::Value* bits = llvm::IRBuilder<>(&function_.getEntryBlock().front())
+                            .CreateAlloca(llvm::ArrayType::get(word, 2));
+    llvm::Value* origin = builder_.CreateConstInBoundsGEP1_32(word, bits, 1);
+    const Shadow offered = unwritten_.Of(value);
+    builder_.CreateStore(offered.bits, bits);
+    builder_.CreateStore(offered.origin, origin);
+    llvm::Value* result =
+        library_.CallSpecialized(builder_, "warp",
+                                 {thread_, call.getArgOperand(0), mask, value, source,
+                                  call.getArgOperand(4), bits, Site(call, abi::SiteKind::kWarpOp)},
+                                 1);
+
+    // Choosing a lane by unwritten bits is like selecting by them.
+    const Shadow choice = unwritten_.Of(source);
+    llvm::Value* undecided = builder_.CreateIsNotNull(choice.bits);
+    unwritten_.Set(
+        &call,
+        {builder_.CreateOr(builder_.CreateLoad(word, bits), builder_.CreateSExt(undecided, word)),
+         builder_.CreateSelect(undecided, builder_.CreateOr(choice.origin, device::kComputed),
+                               builder_.CreateLoad(word, origin))});
+    return result;
+  }
+
+  llvm::Function& function_;
+  KernelPlan& plan_;
+  DeviceLibrary& library_;
+  llvm::Value* thread_;
+  llvm::IRBuilder<> builder_;
+  UnwrittenBits unwritten_;
+  std::optional<Views> views_;
+  // A replacement may itself be a marker, so it must follow that one's own replacement.
+  std::vector<std::pair<llvm::Instruction*, llvm::TrackingVH<llvm::Value>>> replacements_;
+};
+
+}  // namespace
+
+void RewriteFunction(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library) {
+  Rewriter(function, plan, library).Run();
+}
+
+}  // namespace devsan

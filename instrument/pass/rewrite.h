@@ -1,0 +1,11 @@
+// Replaces one function's markers by calls into the device library.
+#pragma once
+
+#include "instrument/pass/device_library.h"
+#include "instrument/pass/plan.h"
+
+namespace devsan {
+
+void RewriteFunction(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library);
+
+}  // namespace devsan
