@@ -1,0 +1,36 @@
+// Conversions with a floating-point side.
+#define WITH_INTEGER(F, I) EACH_ROUNDING(CONVERT, "", "", F, I) EACH_INTEGER_ROUNDING(CONVERT, "", I, F)
+WITH_INTEGER(f32, s32) WITH_INTEGER(f32, u32) WITH_INTEGER(f32, s64) WITH_INTEGER(f32, u64)
+WITH_INTEGER(f64, s32) WITH_INTEGER(f64, s64) WITH_INTEGER(f64, u64)
+WITH_INTEGER(f16, s32) WITH_INTEGER(bf16, s32)
+#define COMMON(F, I) CONVERT(".rn", F, I) CONVERT(".rzi", I, F)
+COMMON(f32, s8) COMMON(f32, u8) COMMON(f32, s16) COMMON(f32, u16)
+COMMON(f64, s8) COMMON(f64, u8) COMMON(f64, s16) COMMON(f64, u16) COMMON(f64, u32)
+COMMON(f16, s8) COMMON(f16, u8) COMMON(f16, s16) COMMON(f16, u16) COMMON(f16, u32) COMMON(f16, s64) COMMON(f16, u64)
+COMMON(bf16, s16) COMMON(bf16, u16) COMMON(bf16, u32) COMMON(bf16, s64) COMMON(bf16, u64)
+EACH_INTEGER_ROUNDING(CONVERT, ".ftz", s32, f32)
+CONVERT(".rni.sat", u8, f32) CONVERT(".rn.sat", f32, s32)
+LINE("cvt.rzi.s8.f32 %0, %1", b32, f32, none, none) LINE("cvt.rn.f32.s8 %0, %1", f32, b32, none, none)
+
+EACH_INTEGER_ROUNDING(CONVERT, "", f32, f32) EACH_INTEGER_ROUNDING(CONVERT, ".ftz", f32, f32)
+EACH_INTEGER_ROUNDING(CONVERT, "", f64, f64) EACH_INTEGER_ROUNDING(CONVERT, "", f16, f16)
+EACH_INTEGER_ROUNDING(CONVERT, "", bf16, bf16)
+CONVERT(".sat", f32, f32) CONVERT(".ftz", f32, f32) CONVERT(".sat", f64, f64) CONVERT(".rni.sat", f32, f32)
+EACH_ROUNDING(CONVERT, "", "", f32, f64) EACH_ROUNDING(CONVERT, "", ".ftz", f32, f64)
+EACH_ROUNDING(CONVERT, "", "", f16, f32) EACH_ROUNDING(CONVERT, "", "", f16, f64)
+EACH_ROUNDING(CONVERT, "", "", bf16, f32) EACH_ROUNDING(CONVERT, "", "", bf16, f64)
+CONVERT(".rp.ftz", f16, f32) CONVERT(".rn.sat", f16, f32) CONVERT(".rn", f16, bf16) CONVERT(".rn", bf16, f16)
+CONVERT("", f64, f32) CONVERT(".ftz", f64, f32) CONVERT("", f32, f16) CONVERT("", f64, f16)
+CONVERT("", f32, bf16) CONVERT(".ftz", f32, bf16) CONVERT("", f64, bf16)
+
+#define PACK(modifiers, D) MIXED2("cvt" modifiers "." #D ".f32", D, f32, f32)
+#define LIMITED(modifiers) \
+  CONVERT(modifiers, f16, f32) CONVERT(modifiers, bf16, f32) PACK(modifiers, f16x2) PACK(modifiers, bf16x2)
+PACK(".rn", f16x2) PACK(".rz", f16x2) PACK(".rn", bf16x2) PACK(".rz", bf16x2)
+LIMITED(".rn.relu") LIMITED(".rn.satfinite") LIMITED(".rz.relu.satfinite")
+CONVERT(".rna", tf32, f32) CONVERT(".rna.satfinite", tf32, f32) CONVERT(".rn", tf32, f32)
+CONVERT(".rz", tf32, f32) CONVERT(".rn.relu", tf32, f32)
+#define EIGHT_BITS(T)                                                                  \
+  PACK(".rn.satfinite", T) PACK(".rn.satfinite.relu", T) CONVERT(".rn.satfinite", T, f16x2) \
+  CONVERT(".rn", f16x2, T) CONVERT(".rn.relu", f16x2, T)
+EIGHT_BITS(e4m3x2) EIGHT_BITS(e5m2x2)

@@ -1,0 +1,20 @@
+// half and bfloat16 arithmetic.
+EACH_HALF(BINARY, "add.rn") EACH_HALF(BINARY, "sub.rn") EACH_HALF(BINARY, "mul.rn")
+EACH_HALF(TERNARY, "fma.rn") EACH_HALF(TERNARY, "fma.rn.relu")
+BINARY("add.ftz", f16) BINARY("mul.ftz", f16x2) TERNARY("fma.rn.ftz", f16) TERNARY("fma.rn.ftz.relu", f16x2)
+BINARY("add.sat", f16) BINARY("sub.sat", f16x2) BINARY("mul.ftz.sat", f16) TERNARY("fma.rn.sat", f16x2)
+EACH_HALF(UNARY, "neg") EACH_HALF(UNARY, "abs") UNARY("neg.ftz", f16) UNARY("abs.ftz", f16x2)
+EACH_HALF(BINARY, "min") EACH_HALF(BINARY, "max") EACH_HALF(BINARY, "max.NaN")
+EACH_HALF(BINARY, "min.xorsign.abs") BINARY("min.ftz", f16) BINARY("max.ftz.NaN.xorsign.abs", f16x2)
+
+PREDICATE("setp.lt.f16 p, %1, %2", f16, f16) PREDICATE("setp.equ.ftz.f16 p, %1, %2", f16, f16)
+PREDICATE("setp.ge.bf16 p, %1, %2", bf16, bf16) PREDICATE("setp.gtu.f16x2 p|q, %1, %2", f16x2, f16x2)
+PREDICATE("setp.le.xor.bf16x2 p|q, %1, %2, r", bf16x2, bf16x2)
+#define SET(name, D, T) MIXED2("set." name "." #D "." #T, D, T, T)
+SET("lt", f16, f16) SET("neu", f16x2, f16x2) SET("ge", u32, f16x2) SET("gt", u16, f16) SET("le", s32, f16)
+SET("eq", f16, f32) SET("lt", f16, s32) SET("ltu", bf16x2, bf16x2) SET("gt", u32, bf16x2) SET("ge", bf16, f32)
+
+#define ESTIMATE_HALF(name, T) APPROXIMATE1(name "." #T, ULPS(2), T, T)
+EACH_HALF(ESTIMATE_HALF, "tanh.approx")
+ESTIMATE_HALF("ex2.approx", f16) ESTIMATE_HALF("ex2.approx", f16x2)
+ESTIMATE_HALF("ex2.approx.ftz", bf16) ESTIMATE_HALF("ex2.approx.ftz", bf16x2)
