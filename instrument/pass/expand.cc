@@ -4,6 +4,7 @@
 #include <llvm/Support/FormatVariadic.h>
 
 #include "instrument/pass/device_library.h"
+#include "instrument/pass/merge_checks.h"
 #include "instrument/pass/plan.h"
 #include "instrument/pass/prepare.h"
 #include "instrument/pass/rewrite.h"
@@ -51,6 +52,11 @@ llvm::Expected<ExpandedKernel> Expand(MarkedKernel kernel, abi::Target target, a
   DeviceLibrary library(*kernel.module, target);
   Prepare(kernel);
   KernelPlan plan = PlanKernel(kernel, target, checks);
+  // The other checks cost so much more than bounds that a second copy of them would not pay.
+  if (checks != abi::kNoChecks && (checks & (abi::kCheckRaces | abi::kCheckUnwritten)) == 0) {
+    MergeBoundsChecks(*kernel.module, plan);
+    plan = PlanKernel(kernel, target, checks);
+  }
   const size_t argument_bytes =
       plan.description.ParametersOffset() + kernel.signature.parameter_size;
   if (target.kind != abi::Target::Kind::kCpu && argument_bytes > kMostArgumentBytes) {

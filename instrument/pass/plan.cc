@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "instrument/pass/merge_checks.h"
 #include "instrument/pass/origins.h"
 #include "runtime/abi/virtual_device.h"
 
@@ -151,6 +152,8 @@ class Planner {
       if (IsAccess(&call)) {
         PlanAccess(call, origins, waits, dominators).loop_depth =
             loops.getLoopDepth(call.getParent());
+      } else if (marker == Marker::kGuard) {
+        plan_.accesses[&call].object = ObjectOf(call, origins);
       } else {
         NoteMarker(call, *marker);
       }
@@ -215,6 +218,7 @@ class Planner {
     access.object =
         Enabled(abi::kAllChecks) ? ObjectOf(call, origins) : PlannedObject{.space = SpaceOf(call)};
     access.info.space = access.object.space;
+    if (call.getMetadata(kInBoundsMetadata) != nullptr) access.flags |= device::kInBounds;
     if (!call.use_empty()) access.flags |= device::kResultUsed;
     if (waits.polls.contains(&call)) access.flags |= device::kPolls;
     if (waits.in_wait_loop.contains(&call)) access.flags |= device::kInWaitLoop;

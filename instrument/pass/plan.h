@@ -43,7 +43,7 @@ struct KernelPlan {
   device::KernelTraits traits{};
   std::vector<device::SharedObject> shared_objects;
 
-  llvm::MapVector<llvm::CallInst*, PlannedAccess> accesses;
+  llvm::MapVector<llvm::CallInst*, PlannedAccess> accesses;  // Guards too, with only their object.
   std::vector<WatchingLoop> loops;
   // From a root marker to its place in `description.roots` or in `shared_objects`.
   llvm::DenseMap<const llvm::Value*, uint32_t> root_indices;

@@ -118,6 +118,8 @@ class Rewriter {
       case Marker::kStore:
       case Marker::kAtomic:
         return ReplaceAccess(call);
+      case Marker::kGuard:
+        return ReplaceGuard(call);
       case Marker::kParameter: {
         const uint64_t offset = ConstantOperand(call, 0);
         return builder_.CreateAlignedLoad(
@@ -164,6 +166,22 @@ class Rewriter {
     llvm_unreachable("unknown marker");
   }
 
+  llvm::Value* GenericAddress(const llvm::CallInst& access, llvm::Value* address) {
+    address = builder_.CreateZExt(address, builder_.getInt64Ty());
+    return InfoOf(access).space == abi::Space::kShared
+               ? builder_.CreateAdd(Call("shared_window"), address)
+               : address;
+  }
+
+  llvm::Value* ReplaceGuard(llvm::CallInst& call) {
+    llvm::Value* view = views_->Of(plan_.accesses.find(&call)->second.object).view;
+    if (view == nullptr) return builder_.getFalse();
+    return builder_.CreateIsNotNull(
+        library_.Call(builder_, "guard",
+                      {view, GenericAddress(call, call.getArgOperand(kAddress)),
+                       call.getArgOperand(kValue), call.getArgOperand(kValue + 1)}));
+  }
+
   llvm::Value* ReplaceAccess(llvm::CallInst& call) {
     const PlannedAccess& access = plan_.accesses.find(&call)->second;
     const Views::View& view = views_->Of(access.object);
@@ -175,9 +193,7 @@ class Rewriter {
     if (access.info.op == abi::AtomicOp::kCompareExchange)
       CheckUse(call, call.getArgOperand(kExpected));
 
-    llvm::Value* address = builder_.CreateZExt(access.address, builder_.getInt64Ty());
-    if (InfoOf(call).space == abi::Space::kShared)
-      address = builder_.CreateAdd(Call("shared_window"), address);
+    llvm::Value* address = GenericAddress(call, access.address);
     const Shadow stored = unwritten_.Of(operand_or_zero(kValue));
     const bool has_view = view.view != nullptr;
     llvm::CallInst* checked = builder_.CreateCall(

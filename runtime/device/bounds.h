@@ -18,6 +18,13 @@ struct Access {
   DEVSAN_INLINE bool Has(AccessFlags flag) const { return (flags & flag) != 0; }
 };
 
+DEVSAN_INLINE bool Fits(const abi::ObjectView& view, uint64_t address, uint64_t size,
+                        uint64_t alignment) {
+  const bool aligned = (address & (alignment - 1)) == 0;
+  const bool inside = Holds(view, address, size);
+  return aligned && inside;
+}
+
 // A skipped store must not lead to reports of unwritten memory.
 DEVSAN_INLINE void MarkOverlapWritten(uint64_t address, uint32_t size, uint64_t begin,
                                       uint64_t object_size, uint8_t* written) {
@@ -49,8 +56,7 @@ DEVSAN_COLD void ReportBadAccess(const abi::Launch* launch, Lane* lane, uint64_t
 // Returns whether the access may go ahead. If so, `view` is the object that holds it.
 DEVSAN_INLINE bool CheckBounds(const Thread& thread, const Access& access, abi::ObjectView& view) {
   if (access.Has(kInBounds)) return true;
-  const bool aligned = (access.address & (access.size - 1)) == 0;
-  if (__builtin_expect(aligned & Holds(view, access.address, access.size), 1)) return true;
+  if (__builtin_expect(Fits(view, access.address, access.size, access.size), 1)) return true;
 
   // Shared and local objects lie side by side, so a pointer found in one may be its neighbour's
   // end. Only a global object binds the pointers that are found in it.
@@ -62,7 +68,7 @@ DEVSAN_INLINE bool CheckBounds(const Thread& thread, const Access& access, abi::
   uint64_t root = access.root;
   if (!bound) {
     const abi::ObjectView landed = FindObject(thread, access.address, space);
-    if (aligned && Holds(landed, access.address, access.size)) {
+    if (Fits(landed, access.address, access.size, access.size)) {
       view = landed;
       return true;
     }

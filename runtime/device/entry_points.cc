@@ -153,9 +153,9 @@ DEVSAN_ENTRY void devsan_enter_frame(Thread* thread, LocalFrame* frame) {
 
 DEVSAN_ENTRY void devsan_leave_frame(Thread* thread) { thread->frames = thread->frames->caller; }
 
-// Whether all `size` bytes from `address` lie in the object.
-DEVSAN_ENTRY uint32_t devsan_holds(const abi::ObjectView* view, uint64_t address, uint64_t size) {
-  return Holds(*view, address, size) ? 1 : 0;
+DEVSAN_ENTRY uint32_t devsan_guard(const abi::ObjectView* view, uint64_t address, uint64_t size,
+                                   uint64_t alignment) {
+  return Fits(*view, address, size, alignment) ? 1 : 0;
 }
 
 // Operations
