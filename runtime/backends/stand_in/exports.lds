@@ -1,0 +1,7 @@
+{
+  global:
+    cu[A-Z]*;
+    devsan_stand_in_configure;
+  local:
+    *;
+};
