@@ -1,0 +1,308 @@
+#include "instrument/ptx/lift/emitter.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "instrument/ptx/lift/inline_ptx.h"
+
+namespace devsan::ptx {
+
+using llvm::Value;
+
+Emitter::Emitter(Frame& frame, const Instruction& instruction, const Mark* mark)
+    : frame_(frame), instruction_(instruction), mark_(mark) {
+  instruction.mnemonic.split('.').second.split(modifiers_, '.', -1, /*KeepEmpty=*/false);
+}
+
+void Emitter::Run(void (*lift)(Emitter&), Purity purity) {
+  Value* guard = instruction_.guard ? Read(*instruction_.guard, kPredicate) : nullptr;
+  if (guard == nullptr || purity == Purity::kPure) {
+    write_condition_ = guard;
+    lift(*this);
+  } else {
+    If(guard, [&] { lift(*this); });
+  }
+  if (!modifiers_.empty()) Fail("its modifier ." + modifiers_.front() + " is not supported");
+}
+
+void Emitter::Fail(const llvm::Twine& problem) {
+  if (problem_.empty()) problem_ = problem.str();
+}
+
+bool Emitter::Has(llvm::StringRef modifier) const {
+  return llvm::is_contained(modifiers_, modifier);
+}
+
+bool Emitter::Take(llvm::StringRef modifier) {
+  const auto* found = llvm::find(modifiers_, modifier);
+  if (found == modifiers_.end()) return false;
+  modifiers_.erase(found);
+  return true;
+}
+
+void Emitter::Ignore(std::initializer_list<llvm::StringRef> modifiers) {
+  for (const llvm::StringRef modifier : modifiers) Take(modifier);
+}
+
+void Emitter::IgnoreIf(llvm::function_ref<bool(llvm::StringRef)> test) {
+  llvm::erase_if(modifiers_, test);
+}
+
+Type Emitter::TakeType() {
+  for (const llvm::StringRef modifier : modifiers_) {
+    if (const std::optional<Type> type = Type::Named(modifier)) {
+      Take(modifier);
+      return *type;
+    }
+  }
+  Fail("its type is missing or not supported");
+  return kB32;
+}
+
+Type Emitter::TakeIntegerType() {
+  const Type type = TakeType();
+  if (type.IsInteger() && type.lanes == 1 && type.bits <= 64) return type;
+  Fail("it needs an integer type");
+  return kB32;
+}
+
+// A block can name only its own shared memory, since mapa is refused.
+abi::Space Emitter::TakeSpace() {
+  using enum abi::Space;
+  const Choices<abi::Space> spaces = {{"global", kGlobal},      {"shared", kShared},
+                                      {"shared::cta", kShared}, {"shared::cluster", kShared},
+                                      {"local", kLocal},        {"const", kConstant}};
+  for (const llvm::StringRef modifier : modifiers_) {
+    for (const auto& [name, space] : spaces) {
+      if (modifier == name && Take(name)) return space;
+    }
+  }
+  return kGeneric;
+}
+
+const Operand& Emitter::At(size_t index) {
+  if (index < OperandCount()) return instruction_.operands[index];
+  Fail("an operand is missing");
+  static const Operand kZero;
+  return kZero;
+}
+
+uint64_t Emitter::Constant(size_t index) {
+  const Operand& operand = At(index);
+  if (operand.kind != Operand::Kind::kLiteral) Fail("an operand must be a constant");
+  return operand.literal.bits;
+}
+
+std::optional<Slot> Emitter::Find(const Operand& operand) {
+  if (operand.kind != Operand::Kind::kName) return std::nullopt;
+  return frame_.Find(operand.name, instruction_.scope);
+}
+
+Value* Emitter::Read(const Operand& operand, Type type) {
+  llvm::Type* result = IrType(ir().getContext(), type);
+  Value* value = ir().getIntN(type.bits, 0);
+  if (operand.kind == Operand::Kind::kLiteral) {
+    value = Reinterpret(ir().getInt64(operand.literal.As(type)), result, /*is_signed=*/true);
+  } else if (operand.kind == Operand::Kind::kName) {
+    if (!operand.IsSink()) value = ReadName(operand, type);
+  } else if (operand.kind != Operand::Kind::kVector) {
+    Fail("an operand must be a register or a constant");
+  } else if (const uint32_t bits = FieldBits(operand, type.bits); bits != 0) {
+    llvm::SmallVector<Value*> fields;
+    for (const Operand& element : operand.elements) {
+      fields.push_back(Read(element, Type::Bits(bits)));
+    }
+    value = Pack(fields);
+  }
+  if (operand.negated) value = ir().CreateNot(Reinterpret(value, ir().getInt1Ty()));
+  return Reinterpret(value, result);
+}
+
+Value* Emitter::ReadName(const Operand& operand, Type type) {
+  const std::optional<Slot> slot = Find(operand);
+  Value* value = nullptr;
+  if (!slot) {
+    value = SpecialRegister(operand.name);
+  } else if (slot->kind == Slot::Kind::kRegister) {
+    value = ir().CreateLoad(slot->type, slot->value);
+  } else if (slot->kind == Slot::Kind::kAddress &&
+             (type.bits >= 64 || slot->space == abi::Space::kShared)) {
+    value = slot->value;
+  } else {
+    Fail("the address of " + operand.name + " cannot be taken in this way");
+    value = ir().getInt64(0);
+  }
+  if (operand.literal.bits == 0) return value;
+  llvm::Type* integer = ir().getIntNTy(type.bits);
+  return ir().CreateAdd(Reinterpret(value, integer),
+                        Reinterpret(ir().getInt64(operand.literal.bits), integer, true));
+}
+
+Value* Emitter::SpecialRegister(llvm::StringRef name) {
+  if (Value* value = ReadSpecialRegister(ir(), name)) return value;
+  if (name.starts_with("%")) {
+    Fail("the register " + name + " is not declared, or is not supported");
+  } else {
+    Fail("no PTX defines " + name + "; build the file that defines it with PTX");
+  }
+  return ir().getInt32(0);
+}
+
+void Emitter::Write(const Operand& operand, Value* value, bool is_signed) {
+  if (operand.IsSink()) return;
+  if (operand.kind == Operand::Kind::kVector) {
+    const uint32_t bits = FieldBits(operand, value->getType()->getScalarSizeInBits());
+    for (uint32_t i = 0; bits != 0 && i < operand.elements.size(); ++i) {
+      Write(operand.elements[i], Field(value, i, bits), is_signed);
+    }
+    return;
+  }
+  const std::optional<Slot> slot = Find(operand);
+  if (!slot || slot->kind != Slot::Kind::kRegister) {
+    return Fail("its result must go to a declared register");
+  }
+  Assign(slot->value, Reinterpret(value, slot->type, is_signed));
+}
+
+void Emitter::WritePair(size_t index, Value* first, Value* second) {
+  const Operand& operand = At(index);
+  if (operand.kind != Operand::Kind::kPair) return Write(operand, first);
+  Write(operand.elements[0], first);
+  Write(operand.elements[1], second);
+}
+
+Value* Emitter::ReadCarry() { return ir().CreateLoad(ir().getInt1Ty(), frame_.CarryFlag()); }
+
+void Emitter::WriteCarry(Value* carry) { Assign(frame_.CarryFlag(), carry); }
+
+void Emitter::Assign(Value* pointer, Value* value) {
+  if (write_condition_ != nullptr) {
+    value = ir().CreateSelect(write_condition_, value, ir().CreateLoad(value->getType(), pointer));
+  }
+  ir().CreateStore(value, pointer);
+}
+
+// Zero after a failure.
+uint32_t Emitter::FieldBits(const Operand& vector, uint32_t total_bits) {
+  const size_t count = vector.elements.size();
+  if (count != 0 && total_bits % count == 0) return total_bits / count;
+  Fail("a vector has the wrong number of elements");
+  return 0;
+}
+
+Value* Emitter::Reinterpret(Value* value, llvm::Type* type, bool is_signed) {
+  if (value->getType() == type) return value;
+  value = ir().CreateBitCast(value, ir().getIntNTy(value->getType()->getScalarSizeInBits()));
+  value = ir().CreateIntCast(value, ir().getIntNTy(type->getScalarSizeInBits()), is_signed);
+  return ir().CreateBitCast(value, type);
+}
+
+Value* Emitter::Field(Value* value, uint32_t index, uint32_t bits) {
+  value = Reinterpret(value, ir().getIntNTy(value->getType()->getScalarSizeInBits()));
+  if (index != 0) value = ir().CreateLShr(value, uint64_t{index} * bits);
+  return ir().CreateTrunc(value, ir().getIntNTy(bits));
+}
+
+Value* Emitter::Pack(llvm::ArrayRef<Value*> fields) {
+  const uint32_t bits = fields.front()->getType()->getScalarSizeInBits();
+  llvm::Type* type = ir().getIntNTy(bits * fields.size());
+  Value* packed = Reinterpret(fields.front(), type);
+  for (uint64_t i = 1; i < fields.size(); ++i) {
+    packed = ir().CreateOr(
+        packed, ir().CreateShl(Reinterpret(fields[i], type), i * bits, "", /*HasNUW=*/true));
+  }
+  return packed;
+}
+
+Value* Emitter::AddressOf(const Operand& operand, abi::Space space) {
+  const std::optional<Slot> slot = Find(operand);
+  if (slot && slot->kind == Slot::Kind::kRegister && slot->size < sizeof(uint64_t)) {
+    if (space != abi::Space::kShared) Fail("only a shared address can have 32 bits");
+    // The offset wraps with the register.
+    return ir().CreateZExt(Read(operand, kB32), ir().getInt64Ty());
+  }
+  Value* address = Read(operand, kB64);
+  if (slot && slot->space == abi::Space::kShared && space == abi::Space::kGeneric) {
+    return CreateMarker(ir(), Marker::kSharedToGeneric, {address});
+  }
+  return address;
+}
+
+Value* Emitter::ReadAddress(size_t index, abi::Space space) {
+  const Operand& operand = At(index);
+  if (operand.kind == Operand::Kind::kAddress && operand.elements.size() == 1) {
+    return AddressOf(operand.elements.front(), space);
+  }
+  Fail("an operand must be an address in brackets");
+  return ir().getInt64(0);
+}
+
+Value* Emitter::Access(Marker marker, Value* address, abi::AccessInfo info,
+                       llvm::ArrayRef<Value*> values, llvm::Type* result) {
+  llvm::SmallVector<Value*> operands = {address, ir().getInt32(info.Pack()),
+                                        mark_ != nullptr ? mark_->object : ir().getInt64(0),
+                                        ir().getInt64(mark_ != nullptr ? mark_->object_size : 0)};
+  llvm::append_range(operands, values);
+  llvm::CallInst* call = CreateMarker(ir(), marker, operands, result);
+  if (mark_ != nullptr && !mark_->local_name.empty()) {
+    llvm::LLVMContext& context = ir().getContext();
+    call->setMetadata(kLocalNameMetadata,
+                      llvm::MDNode::get(context, llvm::MDString::get(context, mark_->local_name)));
+  }
+  return call;
+}
+
+Value* Emitter::Load(Value* address, abi::AccessInfo info, uint32_t bits) {
+  info.kind = abi::AccessKind::kLoad;
+  return Access(Marker::kLoad, address, info, {}, ir().getIntNTy(bits));
+}
+
+void Emitter::Store(Value* address, abi::AccessInfo info, Value* value) {
+  info.kind = abi::AccessKind::kStore;
+  Access(Marker::kStore, address, info, {value}, nullptr);
+}
+
+Value* Emitter::Update(Value* address, abi::AccessInfo info, Value* value, Value* expected) {
+  info.kind = abi::AccessKind::kUpdate;
+  info.strength = abi::Strength::kAtomic;
+  if (expected == nullptr) expected = llvm::Constant::getNullValue(value->getType());
+  return Access(Marker::kAtomic, address, info, {value, expected}, value->getType());
+}
+
+Value* Emitter::Warp(abi::WarpOp operation, Value* mask, Value* value, Value* source,
+                     Value* clamp) {
+  const auto or_zero = [&](Value* operand) {
+    return operand != nullptr ? operand : ir().getInt32(0);
+  };
+  return CreateMarker(
+      ir(), Marker::kWarp,
+      {ir().getInt32(static_cast<uint32_t>(operation)), or_zero(mask),
+       Reinterpret(or_zero(value), ir().getInt64Ty()), or_zero(source), or_zero(clamp)});
+}
+
+void Emitter::If(Value* condition, llvm::function_ref<void()> then) {
+  llvm::BasicBlock* after = frame_.NewBlock();
+  llvm::BasicBlock* inside = frame_.NewBlock();
+  ir().CreateCondBr(condition, inside, after);
+  ir().SetInsertPoint(inside);
+  then();
+  ir().CreateBr(after);
+  ir().SetInsertPoint(after);
+}
+
+void Emitter::Loop(Value* end, uint64_t step, llvm::function_ref<void(Value*)> body) {
+  end = ir().CreateZExt(end, ir().getInt64Ty());
+  llvm::BasicBlock* before = ir().GetInsertBlock();
+  llvm::BasicBlock* after = frame_.NewBlock();
+  llvm::BasicBlock* inside = frame_.NewBlock();
+  ir().CreateCondBr(ir().CreateIsNotNull(end), inside, after);
+  ir().SetInsertPoint(inside);
+  llvm::PHINode* position = ir().CreatePHI(ir().getInt64Ty(), 2);
+  position->addIncoming(ir().getInt64(0), before);
+  body(position);
+  Value* next = ir().CreateAdd(position, ir().getInt64(step));
+  position->addIncoming(next, ir().GetInsertBlock());
+  ir().CreateCondBr(ir().CreateICmpULT(next, end), inside, after);
+  ir().SetInsertPoint(after);
+}
+
+}  // namespace devsan::ptx

@@ -1,0 +1,131 @@
+// What the meaning of one instruction is written with: its modifiers, operands and accesses.
+//
+// After a failure every call still gives a value of the type asked for, so an instruction's code
+// need not test for one. The IR is then thrown away.
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "instrument/pass/markers.h"
+#include "instrument/ptx/lift/frame.h"
+
+namespace devsan::ptx {
+
+// What the clang plugin says about the operations in one scope.
+struct Mark {
+  llvm::Value* object = nullptr;
+  uint64_t object_size = 0;
+  const SiteTable::Site* site = nullptr;
+  llvm::StringRef local_name;
+};
+
+// A pure instruction only computes registers from registers, so a predicate needs no branch.
+enum class Purity : uint8_t { kPure, kHasEffects };
+
+template <typename T>
+using Choices = std::initializer_list<std::pair<llvm::StringRef, T>>;
+
+class Emitter {
+ public:
+  Emitter(Frame& frame, const Instruction& instruction, const Mark* mark);
+
+  // Calls `lift` under the instruction's predicate. Fails if it leaves a modifier untaken.
+  void Run(void (*lift)(Emitter&), Purity purity);
+  void Fail(const llvm::Twine& problem);
+  const std::string& problem() const { return problem_; }
+
+  llvm::IRBuilder<>& ir() { return frame_.builder(); }
+  Frame& frame() { return frame_; }
+  const Instruction& instruction() const { return instruction_; }
+  llvm::StringRef opcode() const { return instruction_.Opcode(); }
+
+  // Modifiers, without their dots. Taking one removes it.
+  llvm::ArrayRef<llvm::StringRef> modifiers() const { return modifiers_; }
+  bool Has(llvm::StringRef modifier) const;
+  bool Take(llvm::StringRef modifier);
+  void Ignore(std::initializer_list<llvm::StringRef> modifiers);
+  void IgnoreIf(llvm::function_ref<bool(llvm::StringRef)> test);
+  void IgnoreRest() { modifiers_.clear(); }
+  template <typename T>
+  std::optional<T> TakeOneOf(Choices<T> choices) {
+    for (const auto& [modifier, meaning] : choices) {
+      if (Take(modifier)) return meaning;
+    }
+    return std::nullopt;
+  }
+  // Fails if there is none.
+  template <typename T>
+  T RequireOneOf(Choices<T> choices) {
+    const std::optional<T> choice = TakeOneOf(choices);
+    if (!choice) Fail("this form of it is not supported");
+    return choice.value_or(choices.begin()->second);
+  }
+  Type TakeType();
+  Type TakeIntegerType();  // A scalar of at most 64 bits.
+  abi::Space TakeSpace();
+
+  size_t OperandCount() const { return instruction_.operands.size(); }
+  const Operand& At(size_t index);
+  uint64_t Constant(size_t index);
+  std::optional<Slot> Find(const Operand& operand);
+
+  // A wider register is cut to `type`. A vector is packed, its first element lowest.
+  llvm::Value* Read(const Operand& operand, Type type);
+  llvm::Value* Read(size_t index, Type type) { return Read(At(index), type); }
+  // `value` is extended to a wider register, and unpacked to a vector.
+  void Write(const Operand& operand, llvm::Value* value, bool is_signed = false);
+  void Write(size_t index, llvm::Value* value, bool is_signed = false) {
+    Write(At(index), value, is_signed);
+  }
+  // For `first|second`, or for `first` alone.
+  void WritePair(size_t index, llvm::Value* first, llvm::Value* second);
+  llvm::Value* ReadCarry();
+  void WriteCarry(llvm::Value* carry);
+
+  // Keeps the low bits.
+  llvm::Value* Reinterpret(llvm::Value* value, llvm::Type* type, bool is_signed = false);
+  llvm::Value* Field(llvm::Value* value, uint32_t index, uint32_t bits);
+  llvm::Value* Pack(llvm::ArrayRef<llvm::Value*> fields);
+  llvm::Value* SpecialRegister(llvm::StringRef name);
+
+  // The address of a symbol, or one in a register, as an address in `space`.
+  llvm::Value* AddressOf(const Operand& operand, abi::Space space);
+  // For an operand in brackets.
+  llvm::Value* ReadAddress(size_t index, abi::Space space);
+  // These fill in the kind of access.
+  llvm::Value* Load(llvm::Value* address, abi::AccessInfo info, uint32_t bits);
+  void Store(llvm::Value* address, abi::AccessInfo info, llvm::Value* value);
+  llvm::Value* Update(llvm::Value* address, abi::AccessInfo info, llvm::Value* value,
+                      llvm::Value* expected = nullptr);
+  // Operands that are left out are zero.
+  llvm::Value* Warp(abi::WarpOp operation, llvm::Value* mask, llvm::Value* value = nullptr,
+                    llvm::Value* source = nullptr, llvm::Value* clamp = nullptr);
+
+  void If(llvm::Value* condition, llvm::function_ref<void()> then);
+  // Calls `body` with an i64 that goes from 0 in steps of `step` while it is below `end`.
+  void Loop(llvm::Value* end, uint64_t step, llvm::function_ref<void(llvm::Value*)> body);
+
+ private:
+  llvm::Value* ReadName(const Operand& operand, Type type);
+  void Assign(llvm::Value* pointer, llvm::Value* value);
+  uint32_t FieldBits(const Operand& vector, uint32_t total_bits);
+  llvm::Value* Access(Marker marker, llvm::Value* address, abi::AccessInfo info,
+                      llvm::ArrayRef<llvm::Value*> values, llvm::Type* result);
+
+  Frame& frame_;
+  const Instruction& instruction_;
+  const Mark* mark_;
+  llvm::SmallVector<llvm::StringRef, 8> modifiers_;
+  llvm::Value* write_condition_ = nullptr;
+  std::string problem_;
+};
+
+}  // namespace devsan::ptx

@@ -1,0 +1,109 @@
+// What the names in one function stand for, and how functions are called.
+//
+// A parameter or result of 1, 2, 4 or 8 bytes is an integer. Any other is a pointer to the caller's
+// copy, which SROA splits into its fields after inlining. Such a result's pointer comes first.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/StringSet.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "instrument/ptx/linked_module.h"
+#include "instrument/ptx/syntax/tree.h"
+#include "runtime/abi/access.h"
+
+namespace devsan::ptx {
+
+llvm::Type* IrType(llvm::LLVMContext& context, Type type);
+
+constexpr bool IsPassedByValue(uint64_t size) {
+  return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+// The functions that a kernel has been seen to reach.
+class Callees {
+ public:
+  Callees(const LinkedModule& source, llvm::Module& module) : source_(source), module_(module) {}
+
+  const LinkedModule& source() const { return source_; }
+  // `index` is that of a defined function of the source.
+  llvm::Function* Get(uint32_t index);
+  std::optional<uint32_t> TakeUnlifted();
+
+ private:
+  const LinkedModule& source_;
+  llvm::Module& module_;
+  llvm::DenseMap<uint32_t, llvm::Function*> functions_;
+  std::vector<uint32_t> unlifted_;
+};
+
+struct Slot {
+  enum class Kind : uint8_t {
+    kRegister,   // `value` points to a `type`.
+    kParameter,  // `value` points to `size` bytes that pass a call's argument or result.
+    kAddress,    // `value` is the address of a variable in `space`, or of a function.
+  };
+  Kind kind = Kind::kRegister;
+  llvm::Value* value = nullptr;
+  llvm::Type* type = nullptr;
+  uint64_t size = 0;
+  abi::Space space = abi::Space::kGeneric;
+};
+
+class Frame {
+ public:
+  // Emits the prologue, at `start`.
+  Frame(Callees& callees, const LinkedFunction& source, const Body& body, llvm::Function& function,
+        const llvm::DebugLoc& start);
+
+  llvm::IRBuilder<>& builder() { return builder_; }
+  Callees& callees() { return callees_; }
+  const File& file() const { return *source_.file; }
+  const Body& body() const { return body_; }
+  bool IsKernel() const { return source_.syntax->is_kernel; }
+
+  std::optional<Slot> Find(llvm::StringRef name, uint32_t scope);
+  // Null if there is no such label.
+  llvm::BasicBlock* FindLabel(llvm::StringRef name, uint32_t scope);
+  const std::vector<llvm::StringRef>* FindBranchTargets(llvm::StringRef name, uint32_t scope) const;
+  llvm::Value* CarryFlag() const { return carry_flag_; }
+
+  // Starts a block if a branch leads to the instruction with this index.
+  void StartInstruction(uint32_t index);
+  llvm::BasicBlock* NewBlock();
+  // After a terminator, so that there is always a block to emit into.
+  void StartUnreachableBlock() { builder_.SetInsertPoint(NewBlock()); }
+  void EmitReturn();
+
+ private:
+  void ScanBody();
+  void BindKernelParameters();
+  void BindFunctionParameters();
+  Slot CopyToLocalMemory(const Slot& parameter, const Declaration& declaration);
+  llvm::AllocaInst* NewAlloca(llvm::Type* type);
+  llvm::AllocaInst* NewBytes(uint64_t size, uint32_t alignment);
+  Slot NewLocal(const Declaration& declaration);
+  std::optional<Slot> NewSlot(const Declaration& declaration);
+  std::optional<Slot> SlotOf(uint32_t declaration, uint64_t number);
+  std::optional<Slot> SlotOf(std::optional<Symbol> symbol);
+  std::optional<Slot> FindComponent(llvm::StringRef name, uint32_t scope);
+
+  Callees& callees_;
+  const LinkedFunction& source_;
+  const Body& body_;
+  llvm::Function& function_;
+  llvm::IRBuilder<> prologue_;
+  llvm::IRBuilder<> builder_;
+  llvm::Value* carry_flag_ = nullptr;
+  llvm::DenseMap<std::pair<uint32_t, uint64_t>, Slot> slots_;  // By declaration and number.
+  llvm::DenseMap<uint32_t, llvm::Value*> variable_addresses_;
+  llvm::DenseMap<uint32_t, llvm::BasicBlock*> blocks_;  // By their first instruction.
+  llvm::StringSet<> address_taken_;
+};
+
+}  // namespace devsan::ptx

@@ -1,0 +1,17 @@
+// Lifts a kernel and the functions that it can reach.
+#pragma once
+
+#include <llvm/Support/Error.h>
+
+#include <cstdint>
+
+#include "instrument/pass/markers.h"
+#include "instrument/ptx/linked_module.h"
+
+namespace devsan::ptx {
+
+// `index` is that of a kernel among the module's functions.
+llvm::Expected<MarkedKernel> LiftKernel(const LinkedModule& module, uint32_t index,
+                                        llvm::LLVMContext& context);
+
+}  // namespace devsan::ptx

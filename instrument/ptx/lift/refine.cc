@@ -1,0 +1,184 @@
+#include "instrument/ptx/lift/refine.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "instrument/pass/markers.h"
+
+namespace devsan::ptx {
+namespace {
+
+using llvm::Instruction;
+using llvm::Value;
+
+// Bounds the search around one load.
+constexpr size_t kMaxVisited = 64;
+
+std::vector<llvm::CallInst*> PlainLoads(llvm::Function& function) {
+  std::vector<llvm::CallInst*> loads;
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (MarkerOf(&instruction) != Marker::kLoad) continue;
+    auto* load = llvm::cast<llvm::CallInst>(&instruction);
+    if (InfoOf(*load).strength == abi::Strength::kPlain) loads.push_back(load);
+  }
+  return loads;
+}
+
+std::optional<uint64_t> ParameterOffset(Value* address) {
+  using namespace llvm::PatternMatch;  // NOLINT(google-build-using-namespace)
+  uint64_t offset = 0;
+  uint64_t step = 0;
+  Value* base = nullptr;
+  while (match(address, m_c_Add(m_Value(base), m_ConstantInt(step)))) {
+    offset += step;
+    address = base;
+  }
+  if (MarkerOf(address) != Marker::kParameterAddress) return std::nullopt;
+  return offset;
+}
+
+bool IsPure(const Instruction& instruction) {
+  if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
+    return call->doesNotAccessMemory() && !call->isConvergent();
+  }
+  return !llvm::isa<llvm::PHINode>(instruction) && llvm::isSafeToSpeculativelyExecute(&instruction);
+}
+
+// Finds the conditions under which a load's value is used, and computes them ahead of the load.
+class UseCondition {
+ public:
+  UseCondition(llvm::CallInst& load, const llvm::DominatorTree& dominators)
+      : load_(load), dominators_(dominators) {}
+
+  // Null if the value may be used whatever happens.
+  Value* Emit() {
+    derived_.insert(&load_);
+    // It grows while it is walked.
+    for (size_t i = 0; i < derived_.size(); ++i) {
+      for (const llvm::Use& use : derived_[i]->uses()) {
+        if (!Follow(use)) return nullptr;
+      }
+    }
+    llvm::IRBuilder<> builder(&load_);
+    Value* used = nullptr;
+    for (const auto& [condition, wanted] : conditions_) {
+      Value* early = CopyAhead(builder, condition);
+      if (wanted == 0) early = builder.CreateNot(early);
+      used = used != nullptr ? builder.CreateOr(used, early) : early;
+    }
+    return used;
+  }
+
+ private:
+  bool Follow(const llvm::Use& use) {
+    auto* user = llvm::cast<Instruction>(use.getUser());
+    const unsigned position = use.getOperandNo();
+    if (llvm::isa<llvm::SelectInst>(user) && position != 0 &&
+        TryCondition(user->getOperand(0), position == 1)) {
+      return true;
+    }
+    // `p && shared[i] > 0` loses its branch in the same way.
+    const bool is_and = user->getOpcode() == Instruction::And;
+    if (user->getType()->isIntegerTy(1) && (is_and || user->getOpcode() == Instruction::Or) &&
+        TryCondition(user->getOperand(1 - position), is_and)) {
+      return true;
+    }
+    derived_.insert(user);
+    return IsPure(*user) && derived_.size() <= kMaxVisited;
+  }
+
+  bool TryCondition(Value* condition, bool wanted) {
+    size_t budget = kMaxVisited;
+    if (!IsKnownAhead(condition, budget)) return false;
+    conditions_.insert({condition, wanted ? 1 : 0});
+    return true;
+  }
+
+  bool IsKnownAhead(const Value* value, size_t& budget) const {
+    if (dominators_.dominates(value, &load_)) return true;
+    const auto* instruction = llvm::cast<Instruction>(value);
+    if (budget == 0 || !IsPure(*instruction)) return false;
+    --budget;
+    return llvm::all_of(instruction->operands(), [&](const llvm::Use& operand) {
+      return !llvm::isa<Instruction>(operand) || IsKnownAhead(operand, budget);
+    });
+  }
+
+  Value* CopyAhead(llvm::IRBuilder<>& builder, Value* value) const {
+    auto* instruction = llvm::dyn_cast<Instruction>(value);
+    if (instruction == nullptr || dominators_.dominates(instruction, &load_)) return value;
+    Instruction* copy = instruction->clone();
+    for (llvm::Use& operand : copy->operands()) operand.set(CopyAhead(builder, operand));
+    return builder.Insert(copy);
+  }
+
+  llvm::CallInst& load_;
+  const llvm::DominatorTree& dominators_;
+  llvm::SmallSetVector<Instruction*, 8> derived_;
+  llvm::SmallSetVector<std::pair<Value*, int>, 4> conditions_;  // With the truth that uses it.
+};
+
+}  // namespace
+
+void PromoteRegisters(llvm::Function& function) {
+  llvm::EliminateUnreachableBlocks(function);
+  std::vector<llvm::AllocaInst*> registers;
+  for (Instruction& instruction : function.getEntryBlock()) {
+    auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+    if (slot != nullptr && llvm::isAllocaPromotable(slot)) registers.push_back(slot);
+  }
+  llvm::DominatorTree dominators(function);
+  llvm::PromoteMemToReg(registers, dominators);
+  for (Instruction& instruction : llvm::instructions(function)) {
+    for (llvm::Use& operand : instruction.operands()) {
+      if (llvm::isa<llvm::UndefValue>(operand)) {
+        operand.set(llvm::Constant::getNullValue(operand->getType()));
+      }
+    }
+  }
+}
+
+void FoldParameterReads(llvm::Function& kernel, uint32_t parameter_size) {
+  for (llvm::CallInst* load : PlainLoads(kernel)) {
+    const std::optional<uint64_t> offset = ParameterOffset(load->getArgOperand(kAddress));
+    const uint32_t size = AccessedType(*load)->getBitWidth() / 8;
+    if (!offset || size > sizeof(uint64_t) || *offset >= parameter_size ||
+        *offset + size > parameter_size) {
+      continue;
+    }
+    llvm::IRBuilder<> builder(load);
+    load->replaceAllUsesWith(
+        CreateMarker(builder, Marker::kParameter, {builder.getInt32(*offset)}, load->getType()));
+    load->eraseFromParent();
+  }
+}
+
+void GuardSpeculatedLoads(llvm::Function& function) {
+  const llvm::DominatorTree dominators(function);
+  std::vector<std::pair<llvm::CallInst*, Value*>> guarded;
+  for (llvm::CallInst* load : PlainLoads(function)) {
+    if (InfoOf(*load).space != abi::Space::kShared) continue;
+    if (Value* used = UseCondition(*load, dominators).Emit()) guarded.emplace_back(load, used);
+  }
+  for (const auto& [load, used] : guarded) {
+    llvm::BasicBlock* before = load->getParent();
+    Instruction* inside = llvm::SplitBlockAndInsertIfThen(used, load, /*Unreachable=*/false);
+    llvm::PHINode* value = llvm::IRBuilder<>(load).CreatePHI(load->getType(), 2);
+    load->replaceAllUsesWith(value);
+    load->moveBefore(inside->getIterator());
+    value->addIncoming(load, inside->getParent());
+    value->addIncoming(llvm::Constant::getNullValue(load->getType()), before);
+  }
+}
+
+}  // namespace devsan::ptx

@@ -1,0 +1,22 @@
+// Steps that follow the lifting of a function, and need to see values instead of registers.
+#pragma once
+
+#include <cstdint>
+
+namespace llvm {
+class Function;
+}  // namespace llvm
+
+namespace devsan::ptx {
+
+// A register that is read before it is written gives zero.
+void PromoteRegisters(llvm::Function& function);
+
+// Turns each load at a constant offset among the kernel's parameters into Marker::kParameter.
+void FoldParameterReads(llvm::Function& kernel, uint32_t parameter_size);
+
+// nvcc turns `if (p) x += shared[i]` into a load and a selp, so the load happens where the program
+// has none. This puts such a load back under the condition on which its value is used.
+void GuardSpeculatedLoads(llvm::Function& function);
+
+}  // namespace devsan::ptx

@@ -1,0 +1,48 @@
+#include "instrument/ptx/program.h"
+
+#include <utility>
+
+#include "instrument/ptx/fat_binary.h"
+#include "instrument/ptx/lift/kernel.h"
+#include "instrument/ptx/linked_module.h"
+
+namespace devsan::ptx {
+
+Program::Program(std::unique_ptr<LinkedModule> module) : module_(std::move(module)) {}
+Program::~Program() = default;
+
+llvm::Expected<std::unique_ptr<Program>> Program::Read(const std::vector<std::string>& images,
+                                                       uint32_t device_architecture) {
+  std::vector<std::string> texts;
+  for (const std::string& image : images) {
+    if (llvm::Error error = ExtractPtx(image, device_architecture).moveInto(texts.emplace_back())) {
+      return error;
+    }
+  }
+  llvm::Expected<std::unique_ptr<LinkedModule>> module = LinkedModule::Link(std::move(texts));
+  if (!module) return module.takeError();
+  return std::unique_ptr<Program>(new Program(std::move(*module)));
+}
+
+abi::ModuleDescription Program::Describe() const {
+  abi::ModuleDescription description{.architecture = module_->architecture(),
+                                     .variables = module_->variables()};
+  for (const LinkedFunction& function : module_->functions()) {
+    if (function.syntax->is_kernel && function.IsDefined()) {
+      description.kernels.push_back(SignatureOf(*function.syntax));
+    }
+  }
+  return description;
+}
+
+llvm::Expected<MarkedKernel> Program::Lift(llvm::StringRef kernel,
+                                           llvm::LLVMContext& context) const {
+  const std::optional<uint32_t> index = module_->FindKernel(kernel);
+  if (!index) {
+    return llvm::createStringError("the PTX has no kernel named " + kernel +
+                                   "; build the file that defines it with PTX");
+  }
+  return LiftKernel(*module_, *index, context);
+}
+
+}  // namespace devsan::ptx
