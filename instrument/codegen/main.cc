@@ -1,0 +1,75 @@
+// devsan-codegen. It runs outside the checked program, so that LLVM is never loaded into that.
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/InitLLVM.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/raw_ostream.h>
+
+#include <fstream>
+
+#include "instrument/codegen/generate.h"
+#include "runtime/support/serialize.h"
+
+namespace devsan {
+namespace {
+
+constexpr char kUsage[] =
+    "usage: devsan-codegen REQUEST REPLY\n"
+    "       devsan-codegen --ptx ARCH CHECKS FILE [KERNEL]\n"
+    "The first form serves the runtime. The second prints the instrumented GPU code of a kernel "
+    "in\n"
+    "FILE (PTX or a fat binary), or lists the kernels. ARCH is 90 for sm_90, and CHECKS is 1 for\n"
+    "memcheck and 15 for all.\n";
+
+int Fail(const llvm::Twine& message) {
+  llvm::errs() << "devsan-codegen: " << message << '\n';
+  return 1;
+}
+
+llvm::ErrorOr<std::string> ReadFile(const char* path) {
+  auto buffer = llvm::MemoryBuffer::getFile(path);
+  if (!buffer) return buffer.getError();
+  return (*buffer)->getBuffer().str();
+}
+
+int Serve(const char* request_path, const char* reply_path) {
+  llvm::ErrorOr<std::string> bytes = ReadFile(request_path);
+  if (!bytes) return Fail(llvm::Twine(request_path) + ": " + bytes.getError().message());
+  const auto request = TryDeserialize<abi::CodegenRequest>(std::move(*bytes));
+  if (!request) return Fail(llvm::Twine(request_path) + " is not a request");
+  std::ofstream reply(reply_path, std::ios::binary);
+  reply << Serialize(Generate(*request)) << std::flush;
+  return reply ? 0 : Fail(llvm::Twine("cannot write ") + reply_path);
+}
+
+int PrintPtx(llvm::ArrayRef<char*> arguments) {
+  abi::CodegenRequest request = {.target = {.kind = abi::Target::Kind::kNvptx}};
+  if (!llvm::to_integer(arguments[0], request.target.architecture) ||
+      !llvm::to_integer(arguments[1], request.checks)) {
+    return Fail(kUsage);
+  }
+  llvm::ErrorOr<std::string> image = ReadFile(arguments[2]);
+  if (!image) return Fail(llvm::Twine(arguments[2]) + ": " + image.getError().message());
+  request.images = {std::move(*image)};
+  if (arguments.size() > 3) request.kernel = arguments[3];
+
+  const abi::CodegenReply reply = Generate(request);
+  if (!reply.error.empty()) return Fail(reply.error);
+  for (const abi::KernelSignature& kernel : reply.module.kernels)
+    llvm::outs() << kernel.name << '\n';
+  llvm::outs() << reply.image.code;
+  return 0;
+}
+
+}  // namespace
+}  // namespace devsan
+
+int main(int argc, char** argv) {
+  const llvm::InitLLVM llvm(argc, argv);
+  if ((argc == 5 || argc == 6) && llvm::StringRef(argv[1]) == "--ptx") {
+    return devsan::PrintPtx({argv + 2, argv + argc});
+  }
+  if (argc == 3) return devsan::Serve(argv[1], argv[2]);
+  llvm::errs() << devsan::kUsage;
+  return 2;
+}
