@@ -20,6 +20,7 @@ enum class NoticeKind : uint8_t {
   kKernelTimeout,  // Also counts as an unchecked launch.
   kLostRecords,
   kToolFailure,
+  kNoDeviceUsed,  // The companion adds this one itself.
 };
 
 // Notices with the same kind, text and kernel merge.

@@ -62,7 +62,7 @@ bool ShouldCheckLaunch(const std::string& kernel) {
 
 void FinishProcess() {
   Connection& connection = Connection::Get();
-  if (!connection.StartedCompanion()) return;
+  if (!connection.OwnsRun()) return;
   std::fflush(nullptr);
   const int status = connection.Ask(FinishRun{});
   if (status != 0) _exit(status);

@@ -57,7 +57,7 @@ void Connection::ForgetInChild() {
   std::construct_at(&reader_);
   socket_ = -1;
   counters_ = nullptr;
-  started_companion_ = false;
+  owns_run_ = false;
 }
 
 const RuntimeOptions& Connection::Options() {
@@ -88,7 +88,6 @@ void Connection::ConnectLocked() {
     address_ = *address;
     socket_ = Connect(address_);
     if (socket_ < 0) Fail(kCompanionGone);
-    started_companion_ = true;
     setenv(kAddressVariable, address_.c_str(), 1);  // For the programs that this one starts.
   }
   socket_inode_ = InodeOf(socket_);
@@ -96,10 +95,11 @@ void Connection::ConnectLocked() {
   objects_version_ = 0;
 
   const auto [counters, counters_file] = MapCounters();
-  SendLocked(Hello{started_companion_}, counters_file);
+  SendLocked(Hello{MpiRank()}, counters_file);
   close(counters_file);
-  const auto options = ReceiveLocked<Hello::Reply>();
-  if (is_first) options_ = options;
+  const auto welcome = ReceiveLocked<Hello::Reply>();
+  if (is_first) options_ = welcome.options;
+  owns_run_ = welcome.owns_run;
   counters_ = counters;
 }
 

@@ -20,7 +20,7 @@ class Connection {
 
   const RuntimeOptions& Options();
   SharedCounters& Counters();
-  bool StartedCompanion() const { return started_companion_; }
+  bool OwnsRun() const { return owns_run_; }
 
   // The loaded objects go first, if they have changed.
   void Send(const Message& message);
@@ -45,7 +45,7 @@ class Connection {
   uint64_t objects_version_ = 0;
   RuntimeOptions options_;                          // Written once, before counters_ is first set.
   std::atomic<SharedCounters*> counters_{nullptr};  // Null until this process has connected.
-  std::atomic<bool> started_companion_{false};
+  std::atomic<bool> owns_run_{false};
 };
 
 }  // namespace devsan::companion

@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,19 +28,27 @@ inline constexpr char kAddressVariable[] = "DEVSAN_COMPANION_1";
 inline constexpr char kCompanionFlag[] = "--companion";
 inline constexpr int kCompanionListener = 3;
 
-inline constexpr int kToolFailureStatus = 125;
-
 struct SharedCounters {
   std::array<std::atomic<int64_t>, 4> values;
 
   std::atomic<int64_t>& operator[](Counter counter) { return values[static_cast<int>(counter)]; }
 };
 
-struct Hello {
-  using Reply = RuntimeOptions;
-  bool started_companion = false;
+// This process's rank in an MPI job, from the variables that MPI's launchers set.
+std::optional<uint32_t> MpiRank();
 
-  void serialize(auto& archive) { archive(started_companion); }
+struct Welcome {
+  RuntimeOptions options;
+  bool owns_run = false;  // This process started the companion, perhaps before an exec.
+
+  void serialize(auto& archive) { archive(options, owns_run); }
+};
+
+struct Hello {
+  using Reply = Welcome;
+  std::optional<uint32_t> rank;
+
+  void serialize(auto& archive) { archive(rank); }
 };
 
 struct LoadedObject {
@@ -116,7 +125,7 @@ struct CloseCapture {
   void serialize(auto& archive) { archive(capture, verdicts); }
 };
 
-// From the process that started the companion, at exit.
+// From the process that owns the run, at exit.
 struct FinishRun {
   using Reply = int;  // The status to exit with, or zero to keep the program's own.
 

@@ -64,7 +64,7 @@ Result<std::string> SpawnCompanion() {
   // The child checks the options, leaves a process of its own to serve, and exits.
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  if (WIFEXITED(status) && WEXITSTATUS(status) == kToolFailureStatus) Fail("");
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kIncompleteStatus) Fail("");
   return address;
 }
 
@@ -72,7 +72,7 @@ void Fail(const std::string& message) {
   if (!message.empty()) dprintf(STDERR_FILENO, "devsan: error: %s\n", message.c_str());
   // Unlocked, because a thread that waits for this one may hold the lock.
   fflush_unlocked(stdout);
-  _exit(kToolFailureStatus);
+  _exit(kIncompleteStatus);
 }
 
 }  // namespace devsan::companion

@@ -11,7 +11,7 @@ namespace devsan::companion {
 // wait() never sees it.
 Result<std::string> SpawnCompanion();
 
-// Says why, unless `message` is empty, and ends the process with kToolFailureStatus.
+// Says why, unless `message` is empty, and ends the process with kIncompleteStatus.
 [[noreturn]] void Fail(const std::string& message);
 
 }  // namespace devsan::companion

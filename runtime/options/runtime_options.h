@@ -1,13 +1,28 @@
 // The options that the runtime inside the program acts on. The companion parses and sends them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "runtime/abi/access.h"
 
 namespace devsan {
 
+// The exit status for bad usage, a failure of the tool, or a run that was not fully checked.
+inline constexpr int kIncompleteStatus = 125;
+
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda, kCudaEmulated };
+
+// A value of --tool.
+struct Tool {
+  const char* name;
+  abi::Checks checks;
+};
+
+inline constexpr std::array<Tool, 4> kTools = {{{"memcheck", abi::kCheckMemory},
+                                                {"racecheck", abi::kCheckRaces},
+                                                {"initcheck", abi::kCheckUnwritten},
+                                                {"synccheck", abi::kCheckSync}}};
 
 struct RuntimeOptions {
   DeviceChoice device = DeviceChoice::kAuto;

@@ -1,0 +1,345 @@
+#include "reporters/explanation.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "reporters/fixes.h"
+#include "reporters/phrases.h"
+#include "reporters/stacks.h"
+#include "reporters/vocabulary.h"
+#include "runtime/support/text.h"
+
+namespace devsan::report {
+namespace {
+
+std::string WhoIsHere(const Site& site, std::string_view one_does, std::string_view many_do) {
+  if (site.threads <= 1) return Concat(ThreadPhrase(site), ' ', one_does, " here");
+  return Concat(site.threads, " threads ", many_do, " here, such as ", ThreadPhrase(site));
+}
+
+class BugExplainer {
+ public:
+  BugExplainer(const Bug& bug, const Style& style) : bug_(bug), style_(style) {}
+
+  Explanation Run() && {
+    result_.headline = {Headline(), BlamedStack(bug_), {}};
+    if (!bug_.sites.empty()) DescribeSites();
+    DescribeExtent();
+    DescribeObject();
+    DescribeLaunches();
+    result_.help.push_back(LikelyFix(bug_));
+    SuggestFlags();
+    return std::move(result_);
+  }
+
+ private:
+  const Object* FaultyObject() const { return bug_.object ? &*bug_.object : nullptr; }
+  void Detail(std::string text) { result_.headline.details.push_back(std::move(text)); }
+  void Note(std::string text, const Stack& stack) {
+    if (!stack.empty()) result_.notes.push_back({std::move(text), stack, {}});
+  }
+
+  std::string Where() const {
+    if (!bug_.sites.empty()) return " " + AgentPhrase(bug_.sites.front(), style_);
+    if (!bug_.kernel.empty()) return " in kernel " + DisplayName(bug_.kernel, style_.demangle);
+    return bug_.call.empty() ? "" : " by " + bug_.call;
+  }
+
+  std::string Access() const {
+    return bug_.sites.empty() ? "access" : AccessPhrase(bug_.sites.front());
+  }
+
+  std::string InvalidAddress() const {
+    switch (bug_.cause) {
+      case Cause::kNullPointer:
+        return Access() + " through a null pointer";
+      case Cause::kPageableHostMemory:
+        return Access() + " in pageable host memory";
+      case Cause::kHostTouchedDeviceMemory:
+        return Access() + " of device memory";
+      default:
+        return Access() + " through a wild pointer";
+    }
+  }
+
+  std::string InvalidFree() const {
+    switch (bug_.cause) {
+      case Cause::kDoubleFree:
+        return "double free";
+      case Cause::kInteriorPointer:
+        return "free of a pointer into the middle of an allocation";
+      case Cause::kWrongFreeFunction:
+        return "free of the wrong kind of memory";
+      default:
+        return "free of a pointer that no allocation returned";
+    }
+  }
+
+  std::string ApiError() const {
+    const bool is_launch = bug_.cause == Cause::kLaunchFailed && !bug_.kernel.empty();
+    const std::string subject =
+        is_launch ? "launch of kernel " + DisplayName(bug_.kernel, style_.demangle) : bug_.call;
+    return Concat(subject, " failed with ", bug_.text);
+  }
+
+  std::string Headline() const {
+    switch (bug_.kind) {
+      case FindingKind::kOutOfBounds:
+        if (bug_.cause == Cause::kStackOverflow) return "stack overflow" + Where();
+        return "out-of-bounds " + Access() + Where();
+      case FindingKind::kUseAfterFree:
+        return Access() + " in freed memory" + Where();
+      case FindingKind::kInvalidAddress:
+        return InvalidAddress() + Where();
+      case FindingKind::kMisalignedAccess:
+        return "misaligned " + Access() + Where();
+      case FindingKind::kInvalidFree:
+        return InvalidFree() + Where();
+      case FindingKind::kLeak:
+        return Concat("leak of ", Plural(bug_.leaked_bytes, "byte"), " in ",
+                      Plural(bug_.count, "allocation"));
+      case FindingKind::kUninitializedRead:
+        if (bug_.cause == Cause::kCopiedToHost) return "copy of uninitialized memory" + Where();
+        return "uninitialized " + Access() + Where();
+      case FindingKind::kDataRace:
+        return "data race on a " + RacingAccess() + Where();
+      case FindingKind::kStreamRace:
+        if (bug_.cause == Cause::kPinnedSourceChanged) {
+          return "host code changed the pinned source of a pending copy";
+        }
+        return "stream race on a " + RacingAccess() + Where();
+      case FindingKind::kBarrierDivergence:
+        return "threads of a block wait at different barriers" + Where();
+      case FindingKind::kInvalidWarpMask:
+        return (bug_.cause == Cause::kLaneNotInMask ? "lane is missing from its own mask"
+                                                    : "lanes disagree about their mask") +
+               Where();
+      case FindingKind::kDeadlock:
+        return "deadlock" + Where();
+      case FindingKind::kApiError:
+        return ApiError();
+      case FindingKind::kDeviceAssert:
+        if (bug_.cause == Cause::kTrap) return "trap" + Where();
+        return Concat("assertion failed", Where(), bug_.text.empty() ? "" : ": ", bug_.text);
+    }
+    return "";
+  }
+
+  // Reads well after "a".
+  std::string RacingAccess() const {
+    if (bug_.sites.empty()) return "memory access";
+    const Site& site = bug_.sites.front();
+    return site.type == AccessType::kAtomic ? Concat(site.size, "-byte atomic access") : Access();
+  }
+
+  // What this thread or call did, apart from the access itself.
+  std::string Who(const Site& site) const {
+    if (site.type == AccessType::kWait && bug_.kind != FindingKind::kInvalidWarpMask) {
+      return WhoIsHere(site, "waits", "wait");
+    }
+    std::vector<std::string> parts;
+    if (site.OnDevice()) parts.push_back("by " + ThreadPhrase(site));
+    if (bug_.kind == FindingKind::kStreamRace && (site.OnDevice() || !site.call.empty())) {
+      parts.push_back("on " + StreamPhrase(site));
+    }
+    if (bug_.kind == FindingKind::kInvalidWarpMask) {
+      const Dim3& at = site.thread;
+      const uint32_t lane = (at[0] + bug_.block[0] * (at[1] + bug_.block[1] * at[2])) % 32;
+      parts.push_back(Concat("which is lane ", lane, " and passes mask ", Hex(site.mask)));
+    }
+    return Join(parts, ", ");
+  }
+
+  bool ShowsAddress(const Site& site) const {
+    if (bug_.kind == FindingKind::kLeak || bug_.cause == Cause::kStackOverflow) return false;
+    return site.type <= AccessType::kFree && (site.address != 0 || site.size != 0);
+  }
+
+  std::string AddressDetail(const Site& site) const {
+    std::string text = AddressPhrase(site, FaultyObject(), style_);
+    if (bug_.kind == FindingKind::kMisalignedAccess && site.size != 0 &&
+        site.address % site.size != 0) {
+      Append(text, bug_.object ? ", which" : "", " is ", Plural(site.address % site.size, "byte"),
+             " past a multiple of ", site.size);
+    } else if (bug_.cause == Cause::kWildPointer && !bug_.object) {
+      text += " lies in no allocation";
+    }
+    return text;
+  }
+
+  Passage OtherSite(const Site& site) const {
+    const std::string who = Who(site);
+    if (site.type == AccessType::kWait) return {who, site.stack, {}};
+    if (site.type == AccessType::kUse) return {"the value is used here", site.stack, {}};
+    const bool same_kernel = bug_.kind != FindingKind::kStreamRace && site.OnDevice();
+    const std::string what = Concat("conflicts with this ", AccessPhrase(site),
+                                    same_kernel ? "" : " " + AgentPhrase(site, style_));
+    Passage passage{what, site.stack, {}};
+    if (!who.empty()) passage.details.push_back(who);
+    return passage;
+  }
+
+  void DescribeSites() {
+    const Site& blamed = bug_.sites.front();
+    if (const std::string who = Who(blamed); !who.empty()) Detail(who);
+    if (ShowsAddress(blamed)) Detail(AddressDetail(blamed));
+    for (const Site& site : std::span(bug_.sites).subspan(1)) {
+      result_.notes.push_back(OtherSite(site));
+    }
+  }
+
+  void DescribeExtent() {
+    const bool text_is_shown =
+        bug_.kind == FindingKind::kApiError || bug_.kind == FindingKind::kDeviceAssert;
+    if (!text_is_shown && !bug_.text.empty()) Detail(bug_.text);
+    std::vector<std::string> parts;
+    if (bug_.count > 1 && bug_.kind != FindingKind::kLeak) {
+      parts.push_back(Concat(bug_.count, " times"));
+    }
+    if (!bug_.ranks.empty()) parts.push_back("on " + RankList(bug_.ranks));
+    if (!parts.empty()) Detail("seen " + Join(parts, " "));
+  }
+
+  void DescribeObject() {
+    if (!bug_.object) return;
+    const Object& object = *bug_.object;
+    if (bug_.kind == FindingKind::kLeak) {
+      Detail(Concat(bug_.count > 1 ? "such as " : "", ObjectPhrase(object, style_),
+                    object.name.empty() ? "" : ", made by ", object.name));
+      return;
+    }
+    Note("freed here", object.freed_at);
+    Note(Concat("allocated here", object.name.empty() ? "" : " by ", object.name),
+         object.allocated_at);
+  }
+
+  std::string HostThread() const {
+    if (bug_.host_thread_id == 0 || bug_.host_thread_id == bug_.process_id) return "";
+    return Concat(" on host thread ", bug_.host_thread_id,
+                  bug_.host_thread_name.empty() ? "" : Concat(" \"", bug_.host_thread_name, '"'));
+  }
+
+  void DescribeLaunches() {
+    if (bug_.kind == FindingKind::kStreamRace) {
+      for (const Site& site : bug_.sites) {
+        if (!site.OnDevice()) continue;
+        const bool is_blamed = &site == &bug_.sites.front();
+        Note(Concat(DisplayName(site.kernel, style_.demangle), " was launched here on ",
+                    StreamPhrase(site)),
+             is_blamed && site.launched_at.empty() ? bug_.host_stack : site.launched_at);
+      }
+    } else if (bug_.kind == FindingKind::kApiError) {
+      if (bug_.grid != Dim3{} || bug_.block != Dim3{}) Detail("launched with " + LaunchShape(bug_));
+    } else if (!bug_.kernel.empty() && !bug_.sites.empty()) {
+      Note(Concat("launched here with ", LaunchShape(bug_), HostThread()), bug_.host_stack);
+    }
+  }
+
+  void SuggestFlags() {
+    const auto lacks_lines = [](const Stack& stack) {
+      return std::ranges::none_of(stack, &Frame::HasLine);
+    };
+    if (!bug_.sites.empty() && bug_.sites.front().OnDevice() && lacks_lines(BlamedStack(bug_))) {
+      result_.help.emplace_back(
+          "for the kernel's source lines, compile with -lineinfo (nvcc) or -gline-tables-only "
+          "(clang)");
+    }
+    const Stack& host = bug_.kind == FindingKind::kLeak ? BlamedStack(bug_) : bug_.host_stack;
+    if (!host.empty() && lacks_lines(host)) {
+      result_.help.emplace_back("for the host's source lines, compile with -g");
+    }
+  }
+
+  const Bug& bug_;
+  const Style& style_;
+  Explanation result_;
+};
+
+std::string RemarkSubject(const Remark& remark, const Style& style) {
+  const std::string kernel =
+      remark.kernel.empty() ? "a kernel" : "kernel " + DisplayName(remark.kernel, style.demangle);
+  switch (remark.kind) {
+    case NoticeKind::kUnsupportedLaunch:
+    case NoticeKind::kUncheckedLaunch:
+      return kernel + " could not be checked: ";
+    case NoticeKind::kKernelTimeout:
+      return kernel + " was stopped: ";
+    case NoticeKind::kLostRecords:
+      return Concat("lost ", Plural(remark.count, "record"), remark.text.empty() ? "" : ": ");
+    default:
+      return remark.kernel.empty() ? "" : Concat("in ", kernel, ": ");
+  }
+}
+
+std::string Coverage(const Report& report) {
+  const Summary& summary = report.summary;
+  if (summary.device.empty()) return "the program used no device";
+  const uint64_t checked = report.CheckedLaunches();
+  std::string text = Concat("checked ", checked == summary.launches ? "" : Concat(checked, " of "),
+                            Plural(summary.launches, "launch"), " on ", summary.device);
+  if (!summary.device_name.empty()) Append(text, " (", summary.device_name, ')');
+  if (!summary.ranks.empty()) Append(text, ", ", RankList(summary.ranks));
+  if (!summary.device_reason.empty()) Append(text, ", because ", summary.device_reason);
+  return text;
+}
+
+}  // namespace
+
+Explanation Explain(const Bug& bug, const Style& style) { return BugExplainer(bug, style).Run(); }
+
+Explanation Explain(const Remark& remark, const Style& style) {
+  Explanation result{
+      .headline = {RemarkSubject(remark, style) + remark.text, BlamedStack(remark), {}}};
+  if (remark.count > 1 && remark.kind != NoticeKind::kLostRecords) {
+    result.headline.details.push_back(Concat("seen ", remark.count, " times"));
+  }
+  for (const Site& place : remark.places) {
+    const bool is_timeout = remark.kind == NoticeKind::kKernelTimeout;
+    result.notes.push_back(
+        {is_timeout ? WhoIsHere(place, "was", "were") : "at this place in the kernel",
+         place.stack,
+         {}});
+  }
+  return result;
+}
+
+std::string Message(const Explanation& explanation) {
+  const Passage& headline = explanation.headline;
+  return headline.details.empty() ? headline.text
+                                  : Concat(headline.text, "; ", Join(headline.details, "; "));
+}
+
+std::vector<std::string> SummaryDetails(const Report& report) {
+  const Summary& summary = report.summary;
+  std::vector<std::string> lines = {Coverage(report)};
+  const auto count = [&](uint64_t number, std::string_view noun, std::string_view rest) {
+    if (number != 0) lines.push_back(Concat(Plural(number, noun), ' ', rest));
+  };
+  count(report.UncheckedLaunches(), "launch", "could not be checked");
+  count(report.CountOf(NoticeKind::kUnsupportedCall), "call", "could not be carried out");
+  count(report.CountOf(NoticeKind::kLostRecords), "record", "lost");
+  count(report.CountOf(NoticeKind::kToolFailure), "failure", "of devsan itself");
+  count(summary.unfinished_launches, "launch", "had not finished when the program ended");
+  count(summary.filtered_launches, "launch",
+        summary.filtered_launches == summary.launches
+            ? "left out by the filters, so NO KERNEL WAS CHECKED"
+            : "left out by the filters");
+  count(summary.foreign_launches, "launch", "of closed libraries ran unchecked");
+  count(report.Suppressed(), "finding", "suppressed");
+  for (const SuppressionUse& use : summary.suppressions) {
+    if (use.count == 0)
+      lines.push_back(Concat("unused suppression ", use.rule, " (", use.origin, ')'));
+  }
+  if (summary.program_signal != 0) {
+    lines.push_back(Concat("the program was ended by signal ", summary.program_signal, " (",
+                           strsignal(summary.program_signal), ')'));
+  } else if (summary.program_status != 0) {
+    lines.push_back(Concat("the program exited with status ", summary.program_status));
+  }
+  return lines;
+}
+
+}  // namespace devsan::report

@@ -1,0 +1,18 @@
+// The JSON report. report.schema.json describes it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "reporters/report.h"
+#include "runtime/support/result.h"
+
+namespace devsan::report {
+
+inline constexpr int kJsonVersion = 1;
+inline constexpr int kMaxJsonDepth = 32;
+
+std::string AsJson(const Report& report);
+Result<Report> FromJson(std::string_view text);
+
+}  // namespace devsan::report

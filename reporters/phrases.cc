@@ -1,0 +1,137 @@
+#include "reporters/phrases.h"
+
+#include <iterator>
+#include <vector>
+
+#include "reporters/vocabulary.h"
+#include "runtime/support/text.h"
+
+namespace devsan::report {
+namespace {
+
+std::string Extent(const Dim3& size) {
+  if (size[2] != 1) return Coordinates(size);
+  return size[1] == 1 ? Concat(size[0]) : Concat('(', size[0], ',', size[1], ')');
+}
+
+std::string_view Noun(ObjectKind kind) {
+  switch (kind) {
+    case ObjectKind::kDeviceAllocation:
+      return "allocation";
+    case ObjectKind::kPinnedAllocation:
+      return "pinned allocation";
+    case ObjectKind::kManagedAllocation:
+      return "managed allocation";
+    case ObjectKind::kRegisteredHostMemory:
+      return "registered host buffer";
+    case ObjectKind::kPoolPiece:
+      return "pool allocation";
+    case ObjectKind::kDeviceVariable:
+      return "__device__ variable";
+    case ObjectKind::kConstantVariable:
+      return "__constant__ variable";
+    case ObjectKind::kSharedVariable:
+      return "__shared__ variable";
+    case ObjectKind::kDynamicShared:
+      return "dynamic shared memory";
+    case ObjectKind::kLocalArray:
+      return "local variable";
+    case ObjectKind::kParameters:
+      return "kernel parameters";
+  }
+  return "object";
+}
+
+// Which element the access aims at, if the object divides into elements of its size.
+std::string ElementPhrase(const Site& site, const Object& object) {
+  const auto offset = static_cast<int64_t>(site.address - object.begin);
+  const auto size = static_cast<int64_t>(site.size);
+  if (!site.OnDevice() || size <= 0 || offset % size != 0 || object.size % site.size != 0)
+    return "";
+  return Concat(" (index ", offset / size, " of ", object.size / site.size, ')');
+}
+
+std::string PositionPhrase(const Site& site, const Object& object, const Style& style) {
+  const std::string name = ObjectPhrase(object, style);
+  if (site.address < object.begin) {
+    return Concat("is ", Plural(object.begin - site.address, "byte"), " before the start of ",
+                  name);
+  }
+  const uint64_t offset = site.address - object.begin;
+  if (offset >= object.size) {
+    return Concat("is ", Plural(offset - object.size, "byte"), " past the end of ", name);
+  }
+  std::string text = Concat("is at offset ", offset, " of ", name);
+  const uint64_t room = object.size - offset;
+  if (site.size > room) {
+    Append(text, ", so the ", NameOf(site.type), " runs ", Plural(site.size - room, "byte"),
+           " past its end");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Coordinates(const Dim3& index) { return Concat('(', Join(index, ","), ')'); }
+
+std::string LaunchShape(const Bug& bug) {
+  return Concat("<<<", Extent(bug.grid), ", ", Extent(bug.block), ">>>");
+}
+
+std::string RankList(const std::set<uint32_t>& ranks) {
+  std::vector<std::string> runs;
+  for (auto first = ranks.begin(); first != ranks.end();) {
+    auto last = first;
+    while (std::next(last) != ranks.end() && *std::next(last) == *last + 1) ++last;
+    runs.push_back(first == last ? Concat(*first) : Concat(*first, '-', *last));
+    first = std::next(last);
+  }
+  return Concat(ranks.size() == 1 ? "rank " : "ranks ", Join(runs, ", "));
+}
+
+std::string AccessPhrase(const Site& site) {
+  const std::string_view noun =
+      site.type == AccessType::kAtomic ? "atomic access" : NameOf(site.type);
+  return site.size == 0 ? Concat(noun) : Concat(noun, " of ", Plural(site.size, "byte"));
+}
+
+std::string ThreadPhrase(const Site& site) {
+  return Concat("thread ", Coordinates(site.thread), " of block ", Coordinates(site.block));
+}
+
+std::string StreamPhrase(const Site& site) {
+  return site.stream == 0 ? "the default stream" : Concat("stream ", site.stream);
+}
+
+std::string AgentPhrase(const Site& site, const Style& style) {
+  if (site.OnDevice()) return "in kernel " + DisplayName(site.kernel, style.demangle);
+  return site.call.empty() ? "by host code" : "by " + site.call;
+}
+
+std::string ObjectPhrase(const Object& object, const Style& style) {
+  const std::string text =
+      Concat("the ", object.freed ? "freed " : "", object.size, "-byte ", Noun(object.kind));
+  switch (object.kind) {
+    case ObjectKind::kDeviceVariable:
+    case ObjectKind::kConstantVariable:
+    case ObjectKind::kSharedVariable:
+    case ObjectKind::kLocalArray:
+      return object.name.empty() ? text
+                                 : Concat(text, ' ', DisplayName(object.name, style.demangle));
+    case ObjectKind::kDynamicShared:
+    case ObjectKind::kParameters:
+      return text;
+    default:
+      return Concat(text, " at ", Hex(object.begin));
+  }
+}
+
+std::string AddressPhrase(const Site& site, const Object* object, const Style& style) {
+  const bool names_space = site.OnDevice() && site.space != abi::Space::kGeneric;
+  const std::string address =
+      Concat(names_space ? Concat(NameOf(site.space), ' ') : "", "address ", Hex(site.address));
+  if (object == nullptr) return address;
+  return Concat(address, ' ', PositionPhrase(site, *object, style), ElementPhrase(site, *object));
+}
+
+}  // namespace devsan::report

@@ -1,0 +1,65 @@
+#include "reporters/source.h"
+
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Unicode.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <string_view>
+
+#include "reporters/escaping.h"
+#include "runtime/support/text.h"
+
+namespace devsan::report {
+namespace {
+
+constexpr size_t kMaxShownBytes = 200;
+
+std::string Shown(std::string_view text) { return Printable(ReplaceAll(text, "\t", "    ")); }
+
+size_t CharacterStart(std::string_view text, size_t at) {
+  if (at >= text.size()) return text.size();
+  while (at > 0 && (text[at] & 0xc0) == 0x80) --at;
+  return at;
+}
+
+std::optional<std::string> ReadLine(const Frame& frame) {
+  struct stat status{};
+  if (!frame.HasLine() || stat(frame.file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return std::nullopt;
+  }
+  std::ifstream file(frame.file);
+  for (uint32_t line = 1; line < frame.line && file; ++line) {
+    file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  std::string text;
+  if (!std::getline(file, text)) return std::nullopt;
+  text.erase(text.find_last_not_of(" \t\r") + 1);
+  return text;
+}
+
+}  // namespace
+
+std::optional<SourceLine> ReadSourceLine(const Frame& frame) {
+  const std::optional<std::string> line = ReadLine(frame);
+  if (!line) return std::nullopt;
+  const std::string_view text = *line;
+  const bool has_caret = frame.column != 0 && frame.column <= text.size();
+  const size_t column = has_caret ? CharacterStart(text, frame.column - 1) : 0;
+  const size_t begin =
+      column < kMaxShownBytes * 3 / 4 ? 0 : CharacterStart(text, column - kMaxShownBytes / 2);
+  const size_t end = std::max(column, CharacterStart(text, begin + kMaxShownBytes));
+
+  const std::string before = (begin == 0 ? "" : "...") + Shown(text.substr(begin, column - begin));
+  SourceLine result{.text = Concat(before, Shown(text.substr(column, end - column)),
+                                   end == text.size() ? "" : "...")};
+  if (has_caret) {
+    const int width = llvm::sys::unicode::columnWidthUTF8(before);
+    result.caret = width < 0 ? before.size() : width;
+  }
+  return result;
+}
+
+}  // namespace devsan::report

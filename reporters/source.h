@@ -1,0 +1,20 @@
+// The source line that a frame points at.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "reporters/report.h"
+
+namespace devsan::report {
+
+struct SourceLine {
+  std::string text;             // Printable, with tabs expanded, and cut down if it is very long.
+  std::optional<size_t> caret;  // How many terminal columns come before the frame's column.
+};
+
+// Nothing if the file is missing, is not a regular file, or is too short.
+std::optional<SourceLine> ReadSourceLine(const Frame& frame);
+
+}  // namespace devsan::report

@@ -1,0 +1,73 @@
+#include "reporters/stacks.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/support/text.h"
+
+namespace devsan::report {
+namespace {
+
+constexpr std::array<std::string_view, 18> kToolchainPathParts = {
+    "/usr/include/",    "/usr/local/cuda",
+    "/include/c++/",    "/lib/clang/",
+    "/lib/gcc/",        "/targets/x86_64-linux/",
+    "/include/cccl/",   "/include/crt/",
+    "/include/cub/",    "/include/thrust/",
+    "/include/cuda/",   "/include/cooperative_groups",
+    "/include/devsan/", "/cuda/include/",
+    "/include/hip/",    "/include/cuda_runtime.h",
+    "/include/sm_",     "/include/device_atomic_functions."};
+
+}  // namespace
+
+bool IsUserFrame(const Frame& frame) {
+  return frame.HasLine() && std::ranges::none_of(kToolchainPathParts, [&](std::string_view part) {
+           return frame.file.find(part) != std::string::npos;
+         });
+}
+
+const Frame* BlamedFrame(const Stack& stack) {
+  if (stack.empty()) return nullptr;
+  auto frame = std::ranges::find_if(stack, IsUserFrame);
+  if (frame == stack.end()) frame = std::ranges::find_if(stack, &Frame::HasLine);
+  return frame == stack.end() ? &stack.front() : &*frame;
+}
+
+const Stack& BlamedStack(const Bug& bug) {
+  if (bug.kind == FindingKind::kLeak && bug.object) return bug.object->allocated_at;
+  if (bug.sites.empty()) return bug.host_stack;
+  const Site& site = bug.sites.front();
+  return site.stack.empty() && !site.OnDevice() ? bug.host_stack : site.stack;
+}
+
+const Stack& BlamedStack(const Remark& remark) {
+  return remark.host_stack.empty() && !remark.places.empty() ? remark.places.front().stack
+                                                             : remark.host_stack;
+}
+
+std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string DisplayPath(const std::string& path, const Style& style) {
+  if (style.strip_paths) return std::string(BaseName(path));
+  const std::string base = style.base_folder + "/";
+  return base.size() > 1 && path.starts_with(base) ? path.substr(base.size()) : path;
+}
+
+std::string DisplayLocation(const Frame& frame, const Style& style) {
+  if (frame.HasLine()) {
+    std::string text = Concat(DisplayPath(frame.file, style), ':', frame.line);
+    if (frame.column != 0) Append(text, ':', frame.column);
+    return text;
+  }
+  return frame.module.empty() ? "" : Concat(BaseName(frame.module), '+', Hex(frame.offset));
+}
+
+std::string DisplayFrame(const Frame& frame, const Style& style) {
+  const std::string location = DisplayLocation(frame, style);
+  if (frame.function.empty() && !location.empty()) return location;
+  const std::string name = DisplayName(frame.function, style.demangle);
+  return location.empty() ? name : Concat(name, " at ", location);
+}
+
+}  // namespace devsan::report

@@ -1,0 +1,47 @@
+// sanitizer-run, which is also the companion process of a program that runs by itself.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "runtime/companion/protocol.h"
+#include "runtime/launcher/commands.h"
+#include "runtime/launcher/output_file.h"
+#include "runtime/launcher/publisher.h"
+#include "runtime/options/manuals.h"
+#include "runtime/options/parser.h"
+#include "runtime/support/text.h"
+#include "runtime/support/version.h"
+
+namespace devsan {
+namespace {
+
+int Print(const std::string& text) { return WriteAll(STDOUT_FILENO, text) ? 0 : kIncompleteStatus; }
+
+int Main(std::vector<std::string> words) {
+  const bool is_companion = words.size() == 1 && words.front() == companion::kCompanionFlag;
+  if (is_companion) words.clear();
+  const char* variable = std::getenv(kOptionsVariable);
+  Result<Options> options = ParseOptions(variable == nullptr ? "" : variable, words);
+  if (!options) return Complain(options.error().message);
+  switch (options->command) {
+    case Command::kRun:
+      return is_companion ? AccompanyParent(*options) : RunProgram(*options);
+    case Command::kMerge:
+      return MergeReportFiles(*options);
+    case Command::kDoctor:
+      return Diagnose();
+    case Command::kHelp:
+      return Print(HelpText());
+    case Command::kVersion:
+      return Print(Concat("sanitizer-run (devsan) ", kVersion, '\n'));
+  }
+  return kIncompleteStatus;
+}
+
+}  // namespace
+}  // namespace devsan
+
+int main(int argc, char** argv) { return devsan::Main({argv + 1, argv + argc}); }

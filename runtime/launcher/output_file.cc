@@ -1,0 +1,156 @@
+#include "runtime/launcher/output_file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+#include <system_error>
+
+#include "runtime/companion/protocol.h"
+#include "runtime/support/text.h"
+
+namespace devsan {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kStandardOutput[] = "/dev/stdout";
+
+// Writing goes through a link, and leaves the link in place.
+fs::path Target(const std::string& path) {
+  constexpr int kMaxLinks = 40;
+  fs::path target = path;
+  std::error_code error;
+  for (int i = 0; i < kMaxLinks && fs::is_symlink(target, error); ++i) {
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  return target;
+}
+
+// Writes beside the target, and then either takes the target's place or vanishes.
+Failure WriteBeside(const std::string& path, std::string_view text, bool replace) {
+  const fs::path target = Target(path);
+  std::string temporary = target.parent_path() / ".devsan-XXXXXX";
+  const int file = mkostemp(temporary.data(), O_CLOEXEC);
+  if (file < 0) return CannotWrite(path);
+  const mode_t mask = umask(0);
+  umask(mask);
+  fchmod(file, 0666 & ~mask);
+
+  Failure failure;
+  if (!WriteAll(file, text)) failure = CannotWrite(path);
+  if (close(file) != 0 && !failure) failure = CannotWrite(path);
+  if (replace && !failure && std::rename(temporary.c_str(), target.c_str()) != 0)
+    failure = CannotWrite(path);
+  if (!replace || failure) unlink(temporary.c_str());
+  return failure;
+}
+
+std::string WithRank(const std::string& path) {
+  const std::optional<uint32_t> rank = companion::MpiRank();
+  if (!rank || IsStream(path)) return path;
+  fs::path ranked = path;
+  return ranked.replace_extension(Concat(".rank", *rank, ranked.extension().string()));
+}
+
+}  // namespace
+
+Result<std::string> ExpandOutputPath(std::string_view pattern, int process_id) {
+  if (pattern == "-") return std::string(kStandardOutput);
+  if (pattern.find('%') == std::string_view::npos) return WithRank(Concat(pattern));
+  std::string path;
+  for (std::string_view rest = pattern; !rest.empty();) {
+    size_t taken = 2;
+    if (!rest.starts_with('%')) {
+      path += rest.front();
+      taken = 1;
+    } else if (rest.starts_with("%%")) {
+      path += '%';
+    } else if (rest.starts_with("%p")) {
+      Append(path, process_id);
+    } else if (const size_t end = rest.find('}');
+               rest.starts_with("%q{") && end != std::string_view::npos) {
+      const char* value = std::getenv(Concat(rest.substr(3, end - 3)).c_str());
+      path += value == nullptr ? "" : value;
+      taken = end + 1;
+    } else {
+      return Error{ErrorKind::kInvalidValue,
+                   Concat("in the file name '", pattern, "', % must start %p, %q{VARIABLE} or %%")};
+    }
+    rest.remove_prefix(taken);
+  }
+  if (path.empty())
+    return Error{ErrorKind::kInvalidValue,
+                 Concat("the file name '", pattern, "' expands to nothing")};
+  return path;
+}
+
+bool IsStream(const std::string& path) {
+  std::error_code ignored;
+  return path == kStandardOutput || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/self/fd/") || fs::is_other(path, ignored);
+}
+
+Failure CheckWritable(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored) || path.ends_with('/')) {
+    errno = EISDIR;
+    return CannotWrite(path);
+  }
+  const bool is_stream = IsStream(path);
+  if (access(path.c_str(), W_OK) != 0 && (is_stream || errno != ENOENT)) return CannotWrite(path);
+  return is_stream ? std::nullopt : WriteBeside(path, "", /*replace=*/false);
+}
+
+Failure WriteWhole(const std::string& path, std::string_view text) {
+  if (!IsStream(path)) return WriteBeside(path, text, /*replace=*/true);
+  Result<int> stream = OpenForWriting(path);
+  if (!stream) return stream.error();
+  Failure failure = WriteAll(*stream, text) ? Failure() : CannotWrite(path);
+  close(*stream);
+  return failure;
+}
+
+Result<int> OpenForWriting(const std::string& path) {
+  int file = -1;
+  if (path == kStandardOutput || path == "/dev/stderr") {
+    // Opening it anew would give it another offset than the program's.
+    file = fcntl(path == kStandardOutput ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC,
+                 STDERR_FILENO + 1);
+  } else {
+    file = open(path.c_str(),
+                O_WRONLY | O_CREAT | O_CLOEXEC | (IsStream(path) ? O_APPEND : O_TRUNC), 0666);
+  }
+  if (file < 0) return CannotWrite(path);
+  return file;
+}
+
+bool WriteAll(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, text.data(), text.size()));
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      // The program shares standard error, and may have made it non-blocking.
+      pollfd writable{.fd = descriptor, .events = POLLOUT};
+      poll(&writable, 1, -1);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+Error CannotWrite(const std::string& path) {
+  const std::string reason = errno == ENOENT ? "its folder does not exist" : std::strerror(errno);
+  return {ErrorKind::kToolFailure, Concat("cannot write ", path, ": ", reason)};
+}
+
+}  // namespace devsan

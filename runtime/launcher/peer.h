@@ -1,0 +1,86 @@
+// One checked process, as the companion sees it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reporters/merging.h"
+#include "runtime/companion/protocol.h"
+#include "runtime/companion/socket.h"
+#include "runtime/launcher/run.h"
+#include "runtime/launcher/symbolizer.h"
+
+namespace devsan {
+
+enum class PeerRole : uint8_t {
+  kOwner,  // It started the companion, and takes the exit status from it.
+  kFollowed,
+  kIgnored,  // Its kernels run, and what it reports is dropped.
+};
+
+class Peer {
+ public:
+  enum class State : uint8_t { kOpen, kClosed, kWantsStatus };
+
+  // Takes the socket over.
+  Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symbolizer);
+  Peer(const Peer&) = delete;
+  ~Peer();
+
+  int socket() const { return socket_; }
+  int process_id() const { return process_id_; }
+
+  // Handles what has arrived. After kWantsStatus, the process waits for SendStatus.
+  State Receive();
+  void SendStatus(int status);
+  // Hands the findings of open captures to the run.
+  void ReleaseCaptures();
+  // Adds the process's device, rank and counters. Its pending launches count as unfinished.
+  void AddTo(report::Summary& summary) const;
+
+ private:
+  struct Capture {
+    uint64_t id = 0;
+    report::BugSet bugs;
+    std::string gaps;
+    bool is_read = false;
+  };
+
+  void Handle(const companion::Hello& hello);
+  void Handle(const companion::LoadedObjects& loaded);
+  void Handle(const Finding& finding);
+  void Handle(const Notice& notice);
+  void Handle(const companion::DeviceUsed& device);
+  void Handle(const companion::IsKernelSelected& request);
+  void Handle(const companion::BeginCapture& request);
+  void Handle(const companion::ReadCapture& request);
+  void Handle(const companion::CloseCapture& request);
+  void Handle(const companion::FinishRun& request);
+
+  void Reply(const auto& reply);
+  void ReportDamage();
+  Capture* NewestCapture();
+  void Deliver(report::Bug bug);
+  report::Stack Symbolize(const HostStack& addresses, const std::string& kernel = "");
+  report::Site ToSite(const Access& access, const report::Stack& host_stack);
+  report::Bug ToBug(const Finding& finding);
+
+  int socket_;
+  int process_id_;
+  PeerRole role_;
+  Run& run_;
+  Symbolizer& symbolizer_;
+  companion::FrameReader reader_;
+  State state_ = State::kOpen;
+
+  std::optional<uint32_t> rank_;
+  companion::SharedCounters* counters_ = nullptr;
+  companion::DeviceUsed device_;
+  std::vector<companion::LoadedObject> objects_;  // Unloaded ones stay, for older stacks.
+  std::vector<Capture> captures_;
+  uint64_t next_capture_ = 1;
+};
+
+}  // namespace devsan

@@ -1,0 +1,197 @@
+#include "runtime/launcher/publisher.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "reporters/compute_sanitizer.h"
+#include "reporters/escaping.h"
+#include "reporters/json.h"
+#include "reporters/junit.h"
+#include "reporters/sarif.h"
+#include "reporters/stacks.h"
+#include "reporters/text.h"
+#include "runtime/filters/suppressions.h"
+#include "runtime/launcher/exit_status.h"
+#include "runtime/launcher/output_file.h"
+#include "runtime/support/text.h"
+
+namespace devsan {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FileFormat {
+  std::string OutputPaths::* path;
+  std::string (*write)(const report::Report&, const report::Style&);
+};
+
+constexpr std::array<FileFormat, 4> kFileFormats = {{
+    {&OutputPaths::sarif, report::AsSarif},
+    {&OutputPaths::junit, report::AsJUnit},
+    {&OutputPaths::suppressions, GenerateSuppressions},
+    {&OutputPaths::json,
+     [](const report::Report& report, const report::Style&) { return report::AsJson(report); }},
+}};
+
+std::string_view Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// The nearest folder at or above `folder` that is the root of a Git checkout, or nothing.
+fs::path RepositoryAround(fs::path folder) {
+  std::error_code ignored;
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (fs::exists(folder / ".git", ignored)) return folder;
+  }
+  return {};
+}
+
+// The checkout that we run in, if it holds a blamed source; else the one that does.
+std::string SourceRoot(const report::Report& report, const std::string& working_folder) {
+  const std::string around_us = RepositoryAround(working_folder);
+  std::string around_source;
+  for (const report::Bug& bug : report.bugs) {
+    const report::Frame* frame = report::BlamedFrame(report::BlamedStack(bug));
+    if (frame == nullptr || !report::IsUserFrame(*frame) || !frame->file.starts_with('/')) continue;
+    if (!around_us.empty() && frame->file.starts_with(around_us + "/")) return around_us;
+    if (around_source.empty())
+      around_source = RepositoryAround(fs::path(frame->file).parent_path());
+  }
+  if (!around_source.empty()) return around_source;
+  return around_us.empty() ? working_folder : around_us;
+}
+
+}  // namespace
+
+int Complain(std::string_view message, int status) {
+  WriteAll(STDERR_FILENO, Concat("devsan: error: ", report::Printable(message), '\n'));
+  return status;
+}
+
+Result<Publisher> Publisher::Create(const Options& options, int process_id) {
+  Publisher publisher(options);
+  std::error_code ignored;
+  if (!options.source_root.empty() && !fs::is_directory(options.source_root, ignored)) {
+    return Error{ErrorKind::kInvalidValue,
+                 Concat("--source-root ", options.source_root, " is not a folder")};
+  }
+  if (Failure failure = publisher.PrepareOutputs(process_id)) return *failure;
+  publisher.ChooseStyle();
+  return publisher;
+}
+
+Failure Publisher::PrepareOutputs(int process_id) {
+  paths_ = options_.outputs;
+  std::vector<std::string*> paths = {&paths_.log};
+  for (const FileFormat& format : kFileFormats) paths.push_back(&(paths_.*format.path));
+  std::set<fs::path> taken;
+  for (std::string* path : paths) {
+    if (path->empty()) continue;
+    Result<std::string> expanded = ExpandOutputPath(*path, process_id);
+    if (!expanded) return expanded.error();
+    *path = std::move(*expanded);
+    if (Failure failure = CheckWritable(*path)) return failure;
+    std::error_code ignored;
+    if (!IsStream(*path) &&
+        !taken.insert(fs::weakly_canonical(fs::absolute(*path, ignored), ignored)).second) {
+      return Error{ErrorKind::kInvalidValue, Concat("two reports would both go to ", *path)};
+    }
+  }
+  if (paths_.log.empty()) return std::nullopt;
+  Result<int> log = OpenForWriting(paths_.log);
+  if (!log) return log.error();
+  log_ = *log;
+  return std::nullopt;
+}
+
+void Publisher::ChooseStyle() {
+  // CTest gives no option by which it could ask for the format that it parses.
+  const bool is_ctest_log = fnmatch("*/MemoryChecker.*.log", paths_.log.c_str(), 0) == 0;
+  format_ =
+      options_.format.value_or(is_ctest_log ? TextFormat::kComputeSanitizer : TextFormat::kText);
+  std::error_code ignored;
+  plain_style_ = options_.style;
+  plain_style_.base_folder = fs::current_path(ignored);
+  style_ = plain_style_;
+  style_.color = options_.color.value_or(isatty(log_) != 0 && Variable("NO_COLOR").empty() &&
+                                         Variable("TERM") != "dumb");
+}
+
+bool Publisher::UsesInheritedStream() const {
+  for (const FileFormat& format : kFileFormats) {
+    if (IsStream(paths_.*format.path)) return true;
+  }
+  return false;
+}
+
+void Publisher::Write(std::string_view text) {
+  const bool needs_banner =
+      !std::exchange(started_, true) && format_ == TextFormat::kComputeSanitizer;
+  const std::string banner = needs_banner ? report::ComputeSanitizerBanner(style_) : "";
+  // A reader of standard error that has gone away is no failure of the run.
+  if (!WriteAll(log_, Concat(banner, text)) && !paths_.log.empty())
+    log_failure_ = CannotWrite(paths_.log);
+}
+
+void Publisher::Print(const report::Bug& bug) {
+  if (!bug.IsError() && !options_.print_warnings) return;
+  ++printed_bugs_;
+  if (options_.print_limit == 0 || printed_bugs_ <= options_.print_limit) {
+    Write(format_ == TextFormat::kText ? report::AsText(bug, style_)
+                                       : report::AsComputeSanitizer(bug, style_));
+  } else if (printed_bugs_ == options_.print_limit + 1) {
+    Print(report::Remark{
+        .text = "further findings are counted but not printed; --print-limit 0 prints all"});
+  }
+}
+
+void Publisher::Print(const report::Remark& remark) {
+  Write(format_ == TextFormat::kText ? report::AsText(remark, style_)
+                                     : report::AsComputeSanitizer(remark, style_));
+}
+
+Failure Publisher::WriteFiles(const report::Report& report) const {
+  std::error_code ignored;
+  report::Style style{.demangle = style_.demangle};
+  style.base_folder = options_.source_root.empty()
+                          ? SourceRoot(report, style_.base_folder)
+                          : fs::canonical(options_.source_root, ignored).string();
+  Failure first_failure;
+  for (const FileFormat& format : kFileFormats) {
+    const std::string& path = paths_.*format.path;
+    if (path.empty()) continue;
+    Failure failure = WriteWhole(path, format.write(report, style));
+    if (!first_failure) first_failure = std::move(failure);
+  }
+  return first_failure;
+}
+
+void Publisher::Finish(report::Report& report, bool list_bugs) {
+  const auto account_for = [&](const Failure& failure) {
+    if (failure) {
+      Complain(failure->message);
+      report.remarks.push_back({.kind = NoticeKind::kToolFailure, .text = failure->message});
+    }
+    report.summary.exit_status = ExitStatus(report, options_);
+  };
+  account_for(std::nullopt);
+  account_for(WriteFiles(report));
+  const bool is_clean = report.bugs.empty() && !report.HasGaps();
+  list_bugs =
+      list_bugs && (options_.print_limit == 0 || report.bugs.size() <= options_.print_limit);
+  if (!options_.quiet || !is_clean) {
+    Write(format_ == TextFormat::kText ? report::SummaryAsText(report, list_bugs, style_)
+                                       : report::SummaryAsComputeSanitizer(report, style_));
+  }
+  account_for(log_failure_);
+}
+
+}  // namespace devsan

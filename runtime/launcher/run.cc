@@ -1,0 +1,73 @@
+#include "runtime/launcher/run.h"
+
+#include <algorithm>
+
+#include "runtime/launcher/exit_status.h"
+#include "runtime/support/text.h"
+
+namespace devsan {
+namespace {
+
+constexpr std::chrono::seconds kPrintingDelay{1};
+
+}  // namespace
+
+Result<Run> Run::Create(const Options& options, int process_id) {
+  Result<KernelFilter> kernels = KernelFilter::Create(options);
+  if (!kernels) return kernels.error();
+  Result<BugFilter> bug_filter = BugFilter::Create(options);
+  if (!bug_filter) return bug_filter.error();
+  Result<Publisher> publisher = Publisher::Create(options, process_id);
+  if (!publisher) return publisher.error();
+  return Run(options, std::move(*kernels), std::move(*bug_filter), std::move(*publisher));
+}
+
+void Run::Add(report::Bug bug) {
+  bugs_.Add(std::move(bug));
+  if (!printing_is_due_) printing_is_due_ = Clock::now() + kPrintingDelay;
+}
+
+void Run::Add(report::Remark remark) {
+  if (!report::AddRemark(remarks_, std::move(remark))) return;
+  PrintNewBugs();
+  publisher_.Print(remarks_.back());
+}
+
+bool Run::IsIncomplete() const {
+  return std::ranges::any_of(
+      remarks_, [&](const report::Remark& remark) { return FailsRun(remark.kind, options_); });
+}
+
+void Run::PrintNewBugs() {
+  printing_is_due_.reset();
+  printed_.resize(bugs_.EntryCount());
+  for (size_t i = 0; i < printed_.size(); ++i) {
+    const report::Bug& bug = bugs_.Entry(i);
+    // A warning that has become an error is news.
+    if ((printed_[i].count != 0 && printed_[i].severity == bug.severity) || bugs_.IsHidden(i))
+      continue;
+    printed_[i] = {bug.count, bug.severity};
+    publisher_.Print(bug);
+  }
+}
+
+int Run::Finish(report::Summary summary) {
+  PrintNewBugs();
+  if (summary.launches != 0 && options_.command == Command::kRun) {
+    for (const std::string& filter : kernels_.UnusedFilters()) {
+      Add(report::Remark{.text = Concat("no kernel that was launched matches ", filter)});
+    }
+  }
+  for (report::SuppressionUse& use : bug_filter_.SuppressionUses())
+    summary.suppressions.push_back(std::move(use));
+
+  report::Report report{bugs_.Bugs(), remarks_, std::move(summary)};
+  bool printed_is_stale = false;
+  for (size_t i = 0; i < printed_.size(); ++i) {
+    printed_is_stale |= printed_[i].count != (bugs_.IsHidden(i) ? 0 : bugs_.Entry(i).count);
+  }
+  publisher_.Finish(report, /*list_bugs=*/printed_is_stale || report.bugs.size() > 1);
+  return report.summary.exit_status;
+}
+
+}  // namespace devsan

@@ -1,0 +1,42 @@
+// Turns a process's return addresses into the frames that the user wrote.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "reporters/report.h"
+#include "runtime/companion/protocol.h"
+
+namespace llvm::symbolize {
+class LLVMSymbolizer;
+}
+
+namespace devsan {
+
+class Symbolizer {
+ public:
+  Symbolizer();
+  Symbolizer(Symbolizer&& other) noexcept;
+  ~Symbolizer();
+
+  // Leaves out the runtime's frames, the compiler's stubs for launching `kernel`, and the C
+  // library's start-up. `objects` lists the newest last.
+  report::Stack Symbolize(const HostStack& addresses,
+                          const std::vector<companion::LoadedObject>& objects,
+                          const std::string& kernel);
+
+ private:
+  const report::Stack& FramesAt(const std::string& module, uint64_t offset);
+
+  std::unique_ptr<llvm::symbolize::LLVMSymbolizer> llvm_;  // Made when it is first needed.
+  std::map<std::pair<std::string, uint64_t>, report::Stack> known_;
+};
+
+// Without . and .. in it, so that one file has one name.
+std::string NormalPath(const std::string& path);
+
+}  // namespace devsan

@@ -1,0 +1,230 @@
+#include "runtime/options/parser.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Allocator.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/StringSaver.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include "runtime/options/table.h"
+#include "runtime/support/text.h"
+
+namespace devsan {
+namespace {
+
+Error Usage(const auto&... parts) { return {ErrorKind::kInvalidValue, Concat(parts...)}; }
+
+std::optional<bool> ParseYesNo(std::string_view text) {
+  const std::string word = llvm::StringRef(text).lower();
+  if (word == "yes" || word == "true" || word == "on" || word == "1") return true;
+  if (word == "no" || word == "false" || word == "off" || word == "0") return false;
+  return std::nullopt;
+}
+
+// A number with an optional K, M, G or T, each 1024 times the last, then an optional B or iB.
+std::optional<uint64_t> ParseSize(std::string_view text) {
+  const std::string lower = llvm::StringRef(text).lower();
+  llvm::StringRef rest = lower;
+  if (!rest.consume_back("ib")) rest.consume_back("b");
+  const size_t unit =
+      rest.empty() ? std::string_view::npos : std::string_view("kmgt").find(rest.back());
+  const int shift = unit == std::string_view::npos ? 0 : 10 * static_cast<int>(unit + 1);
+  double number = 0;
+  if (rest.drop_back(shift == 0 ? 0 : 1).trim().getAsDouble(number)) return std::nullopt;
+  const double bytes = std::ldexp(number, shift);
+  return bytes >= 0 && bytes < 0x1p63 ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
+}
+
+std::optional<uint64_t> ParseNumber(std::string_view form, llvm::StringRef text) {
+  if (form == kSize) return ParseSize(text);
+  if (form == kArchitecture) {
+    text.consume_front("sm_");
+    text.consume_back("a");
+  }
+  uint64_t number = 0;
+  return text.getAsInteger(10, number) ? std::nullopt : std::optional(number);
+}
+
+std::string Expectation(const OptionSpec& spec) {
+  if (spec.form == kSize) return "a size such as 512M or 16G";
+  if (spec.form == kArchitecture) return "an architecture such as sm_80 or sm_90";
+  if (spec.max == UINT64_MAX) return "a whole number that is not negative";
+  return Concat("a whole number from ", spec.min, " to ", spec.max);
+}
+
+Result<OptionValue> ParseChoice(const OptionSpec& spec, std::string_view text) {
+  const std::string_view form = spec.form == kFlag ? kYesNo : spec.form;
+  const std::vector<std::string_view> choices = Split(form, '|');
+  const std::string lower = llvm::StringRef(text).lower();
+  std::string_view word = lower;
+  if (const std::optional<bool> yes = ParseYesNo(text)) word = *yes ? "yes" : "no";
+  if (std::ranges::count(Split(spec.refused_choices, '|'), word) != 0) {
+    return Usage("--", spec.name, ' ', text, " is not supported: ", spec.refusal);
+  }
+  const auto choice = std::ranges::find(choices, word);
+  if (choice == choices.end()) {
+    return Usage("--", spec.name, " takes ", form, ", not '", text, "'",
+                 Suggestion(text, {choices.begin(), choices.end()}));
+  }
+  return OptionValue{.text = *choice,
+                     .number = static_cast<uint64_t>(choice - choices.begin()),
+                     .yes = word == "yes"};
+}
+
+Result<OptionValue> ParseValue(const OptionSpec& spec, std::string_view text) {
+  if (spec.form == kFlag || spec.HasChoices()) return ParseChoice(spec, text);
+  OptionValue value{.text = text};
+  if (spec.form == kSeconds) {
+    if (llvm::StringRef(text).getAsDouble(value.seconds) ||
+        !(value.seconds >= 0 && value.seconds < 1e9)) {
+      return Usage("--", spec.name, " takes a number of seconds, such as 30 or 0.5, not '", text,
+                   "'");
+    }
+  } else if (spec.form == kNumber || spec.form == kSize || spec.form == kArchitecture) {
+    const std::optional<uint64_t> number = ParseNumber(spec.form, text);
+    if (!number || *number < spec.min || *number > spec.max) {
+      return Usage("--", spec.name, " takes ", Expectation(spec), ", not '", text, "'");
+    }
+    value.number = *number;
+  } else if (text.empty() && spec.form != "TEXT") {
+    return Usage("--", spec.name, " needs a value: ", spec.form);
+  }
+  return value;
+}
+
+Error UnknownOption(std::string_view name) {
+  std::vector<std::string> names;
+  for (const OptionSpec& spec : OptionTable()) names.push_back(Concat("--", spec.name));
+  const std::string suggestion = Suggestion(name, names);
+  return Usage("unknown option ", name,
+               suggestion.empty() ? "; --help lists the options" : suggestion);
+}
+
+class Parser {
+ public:
+  Parser(Options& options, std::span<const std::string> words) : options_(options), words_(words) {}
+
+  Failure Run() {
+    options_.named_tools = abi::kNoChecks;
+    while (!words_.empty()) {
+      const std::string& word = words_.front();
+      const bool is_option = word.size() > 1 && word[0] == '-';
+      if (!is_option && options_.command != Command::kMerge) break;
+      Take();
+      if (word == "--") break;
+      if (!is_option) {
+        options_.arguments.push_back(word);
+      } else if (Failure failure = ReadOption(word)) {
+        return failure;
+      }
+    }
+    options_.arguments.insert(options_.arguments.end(), words_.begin(), words_.end());
+    return std::nullopt;
+  }
+
+ private:
+  std::string_view Take() {
+    const std::string& word = words_.front();
+    words_ = words_.subspan(1);
+    return word;
+  }
+
+  // The value of an option that has no =.
+  std::optional<std::string_view> TakeValue(const OptionSpec& spec) {
+    if (spec.form != kFlag) {
+      if (words_.empty() || words_.front().starts_with("--")) return std::nullopt;
+      return Take();
+    }
+    // Older versions of compute-sanitizer give their flags a value.
+    const bool has_value =
+        spec.group >= OptionGroup::kHonored && words_.size() > 1 && ParseYesNo(words_.front());
+    return has_value ? Take() : "yes";
+  }
+
+  Failure ReadOption(std::string_view word) {
+    const size_t equals = word.find('=');
+    const std::string_view name = word.substr(0, equals);
+    const std::span table = OptionTable();
+    const auto spec = std::ranges::find_if(table, [&](const OptionSpec& entry) {
+      return name == entry.alias || (name.starts_with("--") && name.substr(2) == entry.name);
+    });
+    if (spec == table.end()) return UnknownOption(name);
+
+    std::optional<std::string_view> text;
+    if (equals != std::string_view::npos) text = word.substr(equals + 1);
+    if (spec->form == kFiles) {
+      if (text) options_.arguments.emplace_back(*text);
+      spec->apply(options_, {});
+      return std::nullopt;
+    }
+    if (!text) text = TakeValue(*spec);
+    const bool is_switched_off = spec->form == kFlag && ParseYesNo(text.value_or("")) == false;
+    if (spec->group == OptionGroup::kRefused && !is_switched_off) {
+      return Usage(name, " is not supported: ", spec->help);
+    }
+    if (!text) return Usage(name, " needs a value: ", spec->form);
+    Result<OptionValue> value = ParseValue(*spec, *text);
+    if (!value) return value.error();
+    if (spec->apply != nullptr) spec->apply(options_, *value);
+    return std::nullopt;
+  }
+
+  Options& options_;
+  std::span<const std::string> words_;
+};
+
+Failure ReadVariable(Options& options, std::string_view variable) {
+  llvm::BumpPtrAllocator allocator;
+  llvm::StringSaver saver(allocator);
+  llvm::SmallVector<const char*> tokens;
+  llvm::cl::TokenizeGNUCommandLine(variable, saver, tokens);
+  const std::vector<std::string> words(tokens.begin(), tokens.end());
+  if (Failure failure = Parser(options, words).Run()) return failure;
+  if (options.command != Command::kRun) {
+    return Usage("--merge, --doctor, --version and --help belong on sanitizer-run's command line");
+  }
+  if (!options.arguments.empty()) {
+    return Usage("'", options.arguments.front(),
+                 "' is not an option; write them as on the command line, such as \"--tool memcheck "
+                 "--json report.json\"");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<Options> ParseOptions(std::string_view variable,
+                             const std::vector<std::string>& command_line) {
+  Options options;
+  if (Failure failure = ReadVariable(options, variable)) {
+    return Usage("in ", kOptionsVariable, ": ", failure->message);
+  }
+  if (Failure failure = Parser(options, command_line).Run()) return *failure;
+  options.runtime.filters_kernels = !options.kernel_names.empty() ||
+                                    !options.excluded_kernel_names.empty() ||
+                                    !options.kernel_lists.empty();
+  return options;
+}
+
+std::string Suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string typed = ReplaceAll(llvm::StringRef(word).ltrim('-').lower(), "_", "-");
+  size_t best_distance = 2 + typed.size() / 4;
+  std::string best;
+  for (const std::string& candidate : candidates) {
+    const llvm::StringRef name = llvm::StringRef(candidate).ltrim('-');
+    size_t distance = name.edit_distance(typed);
+    if (typed.size() >= 4 && name.starts_with(typed)) distance = std::min<size_t>(distance, 2);
+    if (distance < best_distance && distance < typed.size()) {
+      best_distance = distance;
+      best = candidate;
+    }
+  }
+  return best.empty() ? "" : Concat("; did you mean ", best, '?');
+}
+
+}  // namespace devsan

@@ -1,0 +1,350 @@
+#include "runtime/options/table.h"
+
+#include <array>
+#include <bit>
+
+#include "runtime/support/text.h"
+
+namespace devsan {
+namespace {
+
+using enum OptionGroup;
+using Value = const OptionValue&;
+
+constexpr std::string_view kAlwaysChecked =
+    "that check cannot be switched off alone; use --suppressions for findings that you do not want";
+constexpr std::string_view kNoTraces = "this version does not record traces";
+constexpr std::string_view kUseJson =
+    "use --json to keep findings, --merge to read them back, and --gen-suppressions to write "
+    "suppressions";
+constexpr std::string_view kNoOptix = "OptiX programs are not checked";
+
+void AddTool(Options& options, Value value) {
+  options.named_tools |= value.number == 0 ? abi::kAllChecks : kTools[value.number - 1].checks;
+  options.runtime.checks = options.named_tools | (options.runtime.checks & abi::kExactRaces);
+}
+
+void SetExact(Options& options, Value value) {
+  options.runtime.checks =
+      (options.runtime.checks & abi::kAllChecks) | (value.yes ? abi::kExactRaces : 0);
+}
+
+void ShowBacktrace(Options& options, Value value) {
+  if (value.text == "no" || value.text == "device") options.style.max_host_callers = 0;
+  if (value.text == "no" || value.text == "host") options.style.max_device_callers = 0;
+}
+
+// The option counts the innermost frame too, and zero is no limit.
+uint32_t Callers(Value value) { return value.number == 0 ? UINT32_MAX : value.number - 1; }
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): the size follows from the entries.
+constexpr OptionSpec kTable[] = {
+    {.group = kChecks,
+     .name = "device",
+     .form = "auto|cpu|cuda|cuda-emulated",
+     .help =
+         "Where kernels run. auto, the default, takes a GPU if one works and else the CPU; the "
+         "summary says which. cuda-emulated runs the GPU's code on the CPU, to test devsan itself.",
+     .apply = [](Options& o, Value v) { o.runtime.device = static_cast<DeviceChoice>(v.number); },
+     .refused_choices = "hip",
+     .refusal = "this version has no back end for AMD GPUs"},
+    {kChecks, "tool", "all|memcheck|racecheck|initcheck|synccheck",
+     "Which checks run. Repeatable; the default is all. Bounds are checked with every tool.",
+     AddTool},
+    {kChecks, "exact", kFlag, "Send every access to the host's reference detector. Slow.",
+     SetExact},
+    {kChecks, "leak-check", "full|no",
+     "With full, device memory still held at exit is an error. The default is no.",
+     [](Options& o, Value v) { o.runtime.leak_check = v.text == "full"; }},
+    {kChecks, "kernel-timeout", kSeconds,
+     "Stop a kernel that runs longer, and say where its threads were. 0, the default, is no limit.",
+     [](Options& o, Value v) { o.runtime.kernel_timeout_seconds = v.seconds; }},
+
+    {.group = kLaunches,
+     .name = "kernel-name",
+     .form = "FILTER",
+     .help = "Check only the kernels that match. FILTER is a name, which may hold *, or kne=NAME, "
+             "kns=SUBSTRING or regex=EXPRESSION. Repeatable.",
+     .apply = [](Options& o, Value v) { o.kernel_names.emplace_back(v.text); },
+     .alias = "--kernel-regex"},
+    {.group = kLaunches,
+     .name = "kernel-name-exclude",
+     .form = "FILTER",
+     .help = "Do not check the kernels that match. Repeatable.",
+     .apply = [](Options& o, Value v) { o.excluded_kernel_names.emplace_back(v.text); },
+     .alias = "--kernel-regex-exclude"},
+    {kLaunches, "kernel-list", kFile,
+     "Check only the kernels in FILE, which has a FILTER on each line. Repeatable.",
+     [](Options& o, Value v) { o.kernel_lists.emplace_back(v.text); }},
+    {.group = kLaunches,
+     .name = "launch-skip",
+     .form = kNumber,
+     .help = "In each process, leave out the first N launches that the filters select.",
+     .apply = [](Options& o, Value v) { o.runtime.launch_skip = v.number; },
+     .alias = "-s"},
+    {.group = kLaunches,
+     .name = "launch-count",
+     .form = kNumber,
+     .help = "Then check only N launches. 0, the default, is no limit.",
+     .apply = [](Options& o, Value v) { o.runtime.launch_count = v.number; },
+     .alias = "-c"},
+
+    {kReports, "json", kFile,
+     "Also write the report as JSON. In every output's name, %p is the process id, %q{VAR} an "
+     "environment variable and %% a percent sign; - is standard output.",
+     [](Options& o, Value v) { o.outputs.json = v.text; }},
+    {kReports, "sarif", kFile, "Also write the report as SARIF 2.1.0.",
+     [](Options& o, Value v) { o.outputs.sarif = v.text; }},
+    {kReports, "junit", kFile, "Also write the report as JUnit XML.",
+     [](Options& o, Value v) { o.outputs.junit = v.text; }},
+    {kReports, "log-file", kFile, "Write the text report to FILE, not to standard error.",
+     [](Options& o, Value v) { o.outputs.log = v.text; }},
+    {kReports, "format", "text|compute-sanitizer",
+     "The layout of the text report. The default is text, except in the log file of ctest -T "
+     "memcheck.",
+     [](Options& o, Value v) { o.format = static_cast<TextFormat>(v.number); }},
+    {kReports, "demangle", "simple|full|no",
+     "How the text report shows names. The default is simple; JSON holds every form.",
+     [](Options& o, Value v) { o.style.demangle = static_cast<DemangleMode>(v.number); }},
+    {kReports, "color", "auto|always|never",
+     "auto, the default, colours a terminal unless NO_COLOR is set.",
+     [](Options& o, Value v) {
+       o.color = v.text == "auto" ? std::nullopt : std::optional(v.text == "always");
+     }},
+    {kReports, "source-root", "FOLDER",
+     "SARIF and JUnit give paths relative to FOLDER. The default is the root of the repository "
+     "that holds the sources.",
+     [](Options& o, Value v) { o.source_root = v.text; }},
+    {kReports, "print-limit", kNumber,
+     "Print at most N findings; the others still count. The default is 100, and 0 is no limit.",
+     [](Options& o, Value v) { o.print_limit = v.number; }},
+    {.group = kReports,
+     .name = "quiet",
+     .form = kFlag,
+     .help = "Print no summary for a clean run.",
+     .apply = [](Options& o, Value v) { o.quiet = v.yes; },
+     .alias = "-q"},
+
+    {kExitStatus, "suppressions", kFile,
+     "Leave out the findings that FILE matches. It is in devsan's format or compute-sanitizer's "
+     "XML. Repeatable.",
+     [](Options& o, Value v) { o.suppression_files.emplace_back(v.text); }},
+    {kExitStatus, "gen-suppressions", kFile, "Write a suppression for each finding to FILE.",
+     [](Options& o, Value v) { o.outputs.suppressions = v.text; }},
+    {.group = kExitStatus,
+     .name = "error-exitcode",
+     .form = kNumber,
+     .help = "The exit status when errors were found. The default is 1; with 0, errors do not "
+             "decide it.",
+     .apply = [](Options& o, Value v) { o.error_exitcode = static_cast<int>(v.number); },
+     .max = 255},
+    {kExitStatus, "warnings-as-errors", kFlag, "Report every warning as an error.",
+     [](Options& o, Value v) { o.warnings_as_errors = v.yes; }},
+    {kExitStatus, "allow-unchecked", kFlag,
+     "Do not fail for launches that could not be checked, or for unsupported calls.",
+     [](Options& o, Value v) { o.allow_unchecked = v.yes; }},
+    {.group = kExitStatus,
+     .name = "unsupported-exitcode",
+     .form = kNumber,
+     .help = "Replaces 125 when the program needs something that the device lacks; for CTest's "
+             "SKIP_RETURN_CODE.",
+     .apply = [](Options& o, Value v) { o.unsupported_exitcode = static_cast<int>(v.number); },
+     .max = 255},
+    {kExitStatus, "require-cuda-init", kYesNo,
+     "Whether a program that never used a device gives status 125. The default is yes under "
+     "sanitizer-run, and no for a program that runs by itself.",
+     [](Options& o, Value v) { o.require_device_use = v.yes; }},
+
+    {.group = kVirtualDevice,
+     .name = "virtual-arch",
+     .form = kArchitecture,
+     .help = "The architecture that the virtual device says it has.",
+     .apply = [](Options& o, Value v) { o.runtime.virtual_arch = v.number; },
+     .min = 50,
+     .max = 129},
+    {.group = kVirtualDevice,
+     .name = "virtual-memory",
+     .form = kSize,
+     .help = "How much memory each virtual device has, such as 512M or 16G.",
+     .apply = [](Options& o, Value v) { o.runtime.virtual_memory = v.number; },
+     .min = 1},
+    {.group = kVirtualDevice,
+     .name = "virtual-devices",
+     .form = kNumber,
+     .help = "How many virtual devices there are. The default is 1.",
+     .apply = [](Options& o, Value v) { o.runtime.virtual_devices = v.number; },
+     .min = 1,
+     .max = 64},
+    {.group = kVirtualDevice,
+     .name = "jobs",
+     .form = kNumber,
+     .help = "How many host threads run kernels. The default is one for each core.",
+     .apply = [](Options& o, Value v) { o.runtime.jobs = v.number; },
+     .min = 1,
+     .max = 4096},
+    {kVirtualDevice, "seed", kNumber,
+     "Varies the order of blocks and warps. One job and one seed repeat exactly.",
+     [](Options& o, Value v) { o.runtime.seed = v.number; }},
+    {.group = kVirtualDevice,
+     .name = "ring-records",
+     .form = kNumber,
+     .help = "How many records a ring holds, rounded up to a power of two; to test devsan itself, "
+             "on any device.",
+     .apply = [](Options& o, Value v) { o.runtime.ring_records = std::bit_ceil(v.number); },
+     .min = 2,
+     .max = 1 << 24},
+
+    {kCommands, "merge", kFiles,
+     "Run nothing, and merge JSON reports into one that lists each bug once, with its MPI ranks.",
+     [](Options& o, Value) { o.command = Command::kMerge; }},
+    {kCommands, "doctor", kFlag, "Say what works on this machine.",
+     [](Options& o, Value) { o.command = Command::kDoctor; }},
+    {.group = kCommands,
+     .name = "version",
+     .form = kFlag,
+     .help = "Print the version.",
+     .apply = [](Options& o, Value) { o.command = Command::kVersion; },
+     .alias = "-v"},
+    {.group = kCommands,
+     .name = "help",
+     .form = kFlag,
+     .help = "Print the options.",
+     .apply = [](Options& o, Value) { o.command = Command::kHelp; },
+     .alias = "-h"},
+
+    {kHonored, "check-api-memory-access", kYesNo,
+     "With no, a copy of uninitialized memory to the host is not reported.",
+     [](Options& o, Value v) { o.reported.copies_of_unwritten_memory = v.yes; }},
+    {kHonored, "initcheck-address-space", "all|global|shared",
+     "Report uninitialized reads only in this memory. The default is all.",
+     [](Options& o, Value v) {
+       o.reported.only_unwritten_space =
+           v.text == "global" ? abi::Space::kGlobal : abi::Space::kShared;
+       if (v.text == "all") o.reported.only_unwritten_space.reset();
+     }},
+    {.group = kHonored,
+     .name = "num-callers-device",
+     .form = kNumber,
+     .help = "Print at most N frames of a kernel's stack. 0 is no limit.",
+     .apply = [](Options& o, Value v) { o.style.max_device_callers = Callers(v); },
+     .max = UINT32_MAX},
+    {.group = kHonored,
+     .name = "num-callers-host",
+     .form = kNumber,
+     .help = "Print at most N frames of a host stack. 0 is no limit.",
+     .apply = [](Options& o, Value v) { o.style.max_host_callers = Callers(v); },
+     .max = UINT32_MAX},
+    {kHonored, "prefix", "TEXT", "Starts each line of --format compute-sanitizer.",
+     [](Options& o, Value v) { o.style.prefix = v.text; }},
+    {kHonored, "preload-library", "LIBRARIES",
+     "Preload these, separated by commas, before devsan's runtime.",
+     [](Options& o, Value v) {
+       for (const std::string_view path : Split(v.text, ','))
+         o.preloaded_libraries.emplace_back(path);
+     }},
+    {kHonored, "print-level", "info|warn|error|fatal",
+     "With error or fatal, warnings are counted but not printed.",
+     [](Options& o, Value v) { o.print_warnings = v.text == "info" || v.text == "warn"; }},
+    {kHonored, "racecheck-detect-level", "info|warn|error",
+     "With error, races that are only warnings are not reported.",
+     [](Options& o, Value v) { o.reported.race_warnings = v.text != "error"; }},
+    {kHonored, "report-api-errors", "all|extended|explicit|no",
+     "With no, failed calls and launches are not reported.",
+     [](Options& o, Value v) { o.reported.api_errors = v.text != "no"; }},
+    {kHonored, "show-backtrace", "yes|host|device|no", "Whose callers the text report lists.",
+     ShowBacktrace},
+    {kHonored, "strip-paths", kYesNo,
+     "With yes, the text report gives files without their folders.",
+     [](Options& o, Value v) { o.style.strip_paths = v.yes; }},
+    {kHonored, "target-processes", "all|application-only",
+     "With application-only, the program's child processes are not reported.",
+     [](Options& o, Value v) { o.follow_children = v.text == "all"; }},
+
+    {kIgnored, "backtrace-short", kYesNo},
+    {.group = kIgnored,
+     .name = "check-bulk-copy",
+     .form = kYesNo,
+     .refused_choices = "no",
+     .refusal = kAlwaysChecked},
+    {.group = kIgnored,
+     .name = "check-device-heap",
+     .form = kYesNo,
+     .refused_choices = "no",
+     .refusal = kAlwaysChecked},
+    {kIgnored, "check-exit-code", kYesNo},
+    {kIgnored, "check-warpgroup-mma", kYesNo},
+    {kIgnored, "coredump-behavior", "full|exit"},
+    {kIgnored, "coredump-name", kFile},
+    {kIgnored, "destroy-on-device-error", "context|kernel"},
+    {kIgnored, "force-blocking-launches", kFlag},
+    {kIgnored, "force-synchronization-limit", kNumber},
+    {kIgnored, "ignore-getprocaddress-notfound", kFlag},
+    {kIgnored, "injection-path", "FOLDER"},
+    {kIgnored, "injection-path32", "FOLDER"},
+    {kIgnored, "kill", kFlag},
+    {.group = kIgnored,
+     .name = "language",
+     .form = "c|fortran",
+     .refused_choices = "fortran",
+     .refusal = "thread and block indexes always start at 0"},
+    {kIgnored, "launch-timeout", kSeconds},
+    {kIgnored, "max-connections", kNumber},
+    {kIgnored, "missing-barrier-init-is-fatal", kYesNo},
+    {.group = kIgnored,
+     .name = "mode",
+     .form = "launch-and-attach|launch|attach",
+     .refused_choices = "launch|attach",
+     .refusal = "devsan must start the program itself"},
+    {kIgnored, "num-cuda-barriers", kNumber},
+    {kIgnored, "nvtx", kYesNo},
+    {kIgnored, "padding", kNumber},
+    {kIgnored, "port", kNumber},
+    {kIgnored, "print-session-details", kFlag},
+    {kIgnored, "racecheck-continue-on-deadlock", kYesNo},
+    {kIgnored, "racecheck-deadlock-timeout", kNumber},
+    {.group = kIgnored,
+     .name = "racecheck-memcpy-async",
+     .form = kYesNo,
+     .refused_choices = "no",
+     .refusal = kAlwaysChecked},
+    {kIgnored, "racecheck-num-workers", kNumber},
+    {kIgnored, "racecheck-report", "analysis|hazard|all"},
+    {.group = kIgnored,
+     .name = "racecheck-trace-sync",
+     .form = kYesNo,
+     .refused_choices = "yes",
+     .refusal = "barriers are not traced"},
+    {kIgnored, "report-device-side-allocation-failure", kYesNo},
+    {kIgnored, "save-session-details", kFlag},
+    {kIgnored, "support-32bit", kFlag},
+    {.group = kIgnored,
+     .name = "track-stream-ordered-races",
+     .form = "all|use-before-alloc|use-after-free|no",
+     .refused_choices = "use-before-alloc|use-after-free|no",
+     .refusal = kAlwaysChecked},
+    {kIgnored, "unused-memory-threshold", kNumber},
+    {kIgnored, "unused-shared-memory-report-limit", kNumber},
+
+    {kRefused, "record", kFile, kNoTraces},
+    {kRefused, "replay", kFile, kNoTraces},
+    {kRefused, "timeline", kFile, kNoTraces},
+    {kRefused, "html", kFile, "this version writes no HTML report; use --sarif or --json"},
+    {kRefused, "check-cache-control", kFlag, "prefetches and cache hints are not checked"},
+    {kRefused, "check-optix", kFlag, kNoOptix},
+    {kRefused, "check-optix-leaks", kFlag, kNoOptix},
+    {kRefused, "detect-missing-module-unload", kFlag, "modules that stay loaded are not reported"},
+    {kRefused, "generate-coredump", kFlag,
+     "a bad access is skipped, so there is no device state to dump"},
+    {kRefused, "read", kFile, kUseJson},
+    {kRefused, "save", kFile, kUseJson},
+    {kRefused, "xml", kFlag, kUseJson},
+    {kRefused, "target-processes-filter", "NAMES",
+     "every process is checked; choose kernels with --kernel-name"},
+    {kRefused, "track-unused-memory", kFlag, "memory that is never used is not reported"},
+};
+
+}  // namespace
+
+std::span<const OptionSpec> OptionTable() { return kTable; }
+
+}  // namespace devsan
