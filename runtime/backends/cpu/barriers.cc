@@ -23,24 +23,24 @@ void Barriers::Reset(Warp* warps, uint32_t warp_count) {
 
 uint32_t Barriers::Arrive(Warp& warp) {
   const Thread& first = warp.threads[std::countr_zero(warp.live)];
-  const uint32_t id = first.mask;
-  Barrier barrier = barriers_[id];
-  for (const int lane : Bits(warp.live)) {
-    const Thread& thread = warp.threads[lane];
-    if (thread.mask != id) return 0;  // The warp can never arrive at either barrier.
-    barrier.time.Add(thread.clock, thread.news);
-    barrier.true_votes += thread.value;
+  const std::optional<LogicalTime> time = warp.CommonTime(warp.live);
+  if (!time) return 0;  // Its lanes are at different barriers, and the warp can never arrive.
+  const uint32_t id = first.stop.mask;
+  const BarrierOp op = first.barrier_op;
+  Barrier& barrier = barriers_[id];
+  barrier.time.Add(time->clock, time->news);
+  if (op != BarrierOp::kSync) {
+    barrier.votes += std::popcount(warp.live);
+    for (const int lane : Bits(warp.live)) barrier.true_votes += warp.threads[lane].value;
   }
-  barrier.votes += std::popcount(warp.live);
   barrier.expected_threads = first.source;
   barrier.arrived_threads += abi::kWarpSize;
-  const bool waits = static_cast<BarrierOp>(first.op) != BarrierOp::kArrive;
+  const bool waits = op != BarrierOp::kArrive;
   if (waits) {
     barrier.waiting_warps |= warp.bit;
   } else {
     MakeReady(warp);
   }
-  barriers_[id] = barrier;
   in_use_ |= 1U << id;
   return ReleaseIfComplete(id) | (waits ? 0 : warp.bit);
 }
@@ -62,14 +62,14 @@ uint32_t Barriers::ReleaseIfComplete(uint32_t id) {
 
   for (const int position : Bits(barrier.waiting_warps)) {
     Warp& warp = warps_[position];
-    const auto op = static_cast<BarrierOp>(warp.threads[std::countr_zero(warp.live)].op);
+    const BarrierOp op = warp.threads[std::countr_zero(warp.live)].barrier_op;
     uint32_t result = barrier.true_votes;
     if (op == BarrierOp::kAll) result = barrier.true_votes == barrier.votes ? 1 : 0;
     if (op == BarrierOp::kAny) result = barrier.true_votes != 0 ? 1 : 0;
-    for (const int lane : Bits(warp.live)) {
-      barrier.time.GiveTo(warp.threads[lane]);
-      warp.threads[lane].result = result;
+    if (op != BarrierOp::kSync) {
+      for (const int lane : Bits(warp.live)) warp.threads[lane].result = result;
     }
+    barrier.time.GiveTo(warp.threads, warp.live);
     MakeReady(warp);
   }
   barriers_[id] = {};

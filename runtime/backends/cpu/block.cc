@@ -21,11 +21,11 @@ constexpr uint64_t kStackStagger = 5 * uint64_t{64};
 Failure Block::Prepare(const BlockPlan& plan) {
   const bool same_shape = plan.block == plan_.block;
   plan_ = plan;
-  if (!same_shape) NumberThreads();
+  if (!same_shape || !barriers_.AllExited()) NumberThreads();
 
   // One spare stack lies below the rest, for the frame with which a thread overflows.
   stack_stride_ = RoundUp(plan.stack_size, kPageSize) + kStackStagger;
-  const uint64_t stacks_size = stack_stride_ * (threads_.size() + 1);
+  const uint64_t stacks_size = stack_stride_ * (thread_count_ + 1);
   if (stacks_size > stacks_.size()) {
     if (Failure failure = stacks_.EnsureSize(stacks_size)) return failure;
     madvise(stacks_.data(), stacks_.size(), MADV_NOHUGEPAGE);
@@ -35,8 +35,6 @@ Failure Block::Prepare(const BlockPlan& plan) {
     madvise(shared_window_.data(), shared_window_.size(), MADV_NOHUGEPAGE);
   }
   if (Failure failure = scratch_memory_.EnsureSize(plan.scratch_size)) return failure;
-  fresh_stack_end_ = stacks_.address() + stack_stride_;
-  free_stack_count_ = 0;
   aborted_ = false;
 
   std::ranges::copy(plan.block, size);
@@ -51,8 +49,9 @@ Failure Block::Prepare(const BlockPlan& plan) {
 
 void Block::NumberThreads() {
   const auto [width, height, depth] = plan_.block;
-  threads_.resize(size_t{width} * height * depth);
-  warps_.resize(RoundUp(threads_.size(), abi::kWarpSize) / abi::kWarpSize);
+  thread_count_ = width * height * depth;
+  threads_.assign(thread_count_ + 1, {});
+  warps_.assign(RoundUp(thread_count_, abi::kWarpSize) / abi::kWarpSize, {});
   uint32_t linear = 0;
   for (uint32_t z = 0; z < depth; ++z) {
     for (uint32_t y = 0; y < height; ++y) {
@@ -77,11 +76,8 @@ void Block::Begin(uint64_t block_index) {
   const size_t count = warps_.size();
   for (size_t position = 0; position < count; ++position) {
     const size_t first = ShuffledIndex(position, count, count, random_) * abi::kWarpSize;
-    Warp& warp = warps_[position] = {};
-    warp.threads = &threads_[first];
-    warp.bit = 1U << position;
-    warp.live = ~0U >> (abi::kWarpSize - std::min<size_t>(abi::kWarpSize, threads_.size() - first));
-    warp.ready = warp.unstarted = warp.live;
+    const size_t lanes = std::min<size_t>(abi::kWarpSize, thread_count_ - first);
+    warps_[position].Begin(&threads_[first], 1U << position, ~0U >> (abi::kWarpSize - lanes));
   }
   barriers_.Reset(warps_.data(), count);
   first_choice_ = 0;
@@ -97,7 +93,7 @@ Turn Block::Run() {
   meetings_left_ = kMeetingsPerTurn;
   progressed_ = false;
   polled_host_memory_ = false;
-  if (SelectWarp()) Resume(NextThread(), &worker_context_);
+  if (Thread* first = SelectWarp()) Resume(*first, &worker_context_);
 
   if (aborted_) return Turn::kAborted;
   if (barriers_.AllExited()) return Turn::kFinished;
@@ -111,8 +107,9 @@ Turn Block::Run() {
   return progressed_ ? Turn::kYielded : Turn::kIdle;
 }
 
-bool Block::FindReadyWarp() {
+Thread* Block::AfterLastLane() {
   Warp& warp = *warp_;
+  warp.Collect();
   if (warp.at_warp_op != 0) {
     warp.ready = warp.Meet(records_);
     warp.ran |= warp.ready;
@@ -123,14 +120,14 @@ bool Block::FindReadyWarp() {
   }
   if (--meetings_left_ <= 0) {
     first_choice_ = std::countr_zero(warp.bit) + 1;  // Another warp starts the next turn.
-    return false;
+    return nullptr;
   }
   const bool same_warp_goes_on = warp.ready != 0 && (ready_warps_ & warp.bit) == 0;
-  return same_warp_goes_on || SelectWarp();
+  return same_warp_goes_on ? warp.Dispatch() : SelectWarp();
 }
 
-bool Block::SelectWarp() {
-  if (ready_warps_ == 0) return false;
+Thread* Block::SelectWarp() {
+  if (ready_warps_ == 0) return nullptr;
   if (random_ != 0) {
     random_ = Scramble(random_, 0);
     first_choice_ = random_ % warps_.size();
@@ -139,13 +136,27 @@ bool Block::SelectWarp() {
       std::countr_zero(std::rotr(ready_warps_, static_cast<int>(first_choice_)));
   warp_ = &warps_[(first_choice_ + skipped) % 32];
   ready_warps_ &= ~warp_->bit;
-  return true;
+  return warp_->Dispatch();
 }
 
+uint64_t Block::SuspendLastLane(Thread& thread) {
+  Thread* next = AfterLastLane();
+  if (next == nullptr) return SwitchFiber(&thread.context, &worker_context_, 0);
+  return Resume(*next, &thread.context);
+}
+
+// A thread's own stack is free when it starts, because stacks pass only to threads that start later.
 uint64_t Block::Start(Thread& thread, FiberContext* save) {
-  thread.stack_end = free_stack_count_ != 0 ? free_stacks_[--free_stack_count_]
-                                            : fresh_stack_end_ += stack_stride_;
+  thread.stack_end = stacks_.address() + (thread.linear_index + 2) * stack_stride_;
+  __builtin_prefetch(reinterpret_cast<const char*>(thread.stack_end + stack_stride_ - 64));
+  __builtin_prefetch(reinterpret_cast<const char*>(thread.stack_end + stack_stride_ - 128));
   return StartFiber(save, thread.stack_end, &FiberMain, &thread);
+}
+
+inline Thread* Block::Retire(Thread& thread) {
+  thread.stop = {Stop::Kind::kExit};
+  thread.context = nullptr;
+  return thread.next != nullptr ? thread.next : AfterLastLane();
 }
 
 void Block::FiberMain(void* first_thread) {
@@ -154,34 +165,28 @@ void Block::FiberMain(void* first_thread) {
   const uint64_t stack_end = thread->stack_end;
   const uint64_t stack_begin = stack_end - block.stack_stride_;
   do {
-    block.warp_->unstarted &= ~thread->bit;
+    thread->context = thread;  // Anything but null.
     thread->stack_begin = stack_begin;
     thread->stack_end = stack_end;
     thread->clock = 0;
     thread->news = 0;
     block.plan_.entry(thread, block.plan_.arguments);
-    block.warp_->live &= ~thread->bit;
-    thread = block.NextThread();
-  } while (thread != nullptr && (block.warp_->unstarted & thread->bit) != 0);
-  block.LeaveStack(stack_end, thread);
+    thread = block.Retire(*thread);
+  } while (thread != nullptr && thread->context == nullptr);
+  block.LeaveStack(thread);
 }
 
-void Block::Exit(Thread& thread) {
-  warp_->live &= ~thread.bit;
-  LeaveStack(thread.stack_end, NextThread());
-}
-
-void Block::LeaveStack(uint64_t stack_end, Thread* next) {
-  free_stacks_[free_stack_count_++] = stack_end;
-  FiberContext abandoned = nullptr;
-  Resume(next, &abandoned);
-  __builtin_unreachable();
-}
+void Block::Exit(Thread& thread) { LeaveStack(Retire(thread)); }
 
 void Block::Abort() {
   aborted_ = true;
+  LeaveStack(nullptr);
+}
+
+void Block::LeaveStack(Thread* next) {
   FiberContext abandoned = nullptr;
-  Resume(nullptr, &abandoned);
+  if (next != nullptr) Resume(*next, &abandoned);
+  SwitchFiber(&abandoned, &worker_context_, 0);
   __builtin_unreachable();
 }
 

@@ -2,9 +2,10 @@
 //
 // A warp runs until none of its lanes can, lowest lane first; then the next warp does. A thread
 // gets a stack when it starts, and one that ends passes its stack straight to the next.
+//
+// A switch costs little more than its chain of dependent loads, so it reads only the two threads.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -58,19 +59,16 @@ class Block : public abi::CpuBlock {
   static Block& Of(const Thread& thread) {
     return *static_cast<Block*>(const_cast<abi::CpuBlock*>(thread.block));
   }
-  uint64_t WaitAtBarrier(Thread& thread) {
-    warp_->at_barrier |= thread.bit;
-    return Resume(NextThread(), &thread.context);
+  // Every call from here on is a tail call, so a switch lands directly in the next thread's kernel.
+  static uint64_t Suspend(Thread& thread) {
+    if (thread.next == nullptr) [[unlikely]] {
+      return Of(thread).SuspendLastLane(thread);
+    }
+    return Resume(*thread.next, &thread.context);
   }
-  uint64_t WaitAtWarpOp(Thread& thread) {
-    warp_->at_warp_op |= thread.bit;
-    return Resume(NextThread(), &thread.context);
-  }
-  void Poll(Thread& thread, bool idle, bool host_visible) {
-    warp_->polling |= thread.bit;
+  void NotePoll(bool idle, bool host_visible) {
     progressed_ |= !idle;
     polled_host_memory_ |= host_visible;
-    Resume(NextThread(), &thread.context);
   }
   [[noreturn]] void Exit(Thread& thread);
   [[noreturn]] void Abort();
@@ -78,27 +76,23 @@ class Block : public abi::CpuBlock {
  private:
   static void FiberMain(void* first_thread);
 
-  // Null ends the turn.
-  Thread* NextThread() {
-    if (warp_->ready == 0 && !FindReadyWarp()) [[unlikely]] {
-      return nullptr;
-    }
-    const uint32_t ready = warp_->ready;
-    warp_->ready = ready & (ready - 1);
-    return &warp_->threads[std::countr_zero(ready)];
-  }
-
-  // Every call here is a tail call, so that a switch lands directly in the next thread's kernel.
-  uint64_t Resume(Thread* next, FiberContext* save) {
-    if (next == nullptr) return SwitchFiber(save, &worker_context_, 0);
-    if ((warp_->unstarted & next->bit) != 0) return Start(*next, save);
-    return SwitchFiber(save, &next->context, next->result);
+  static uint64_t Resume(Thread& thread, FiberContext* save) {
+    if (thread.context == nullptr) return Of(thread).Start(thread, save);
+    // Each stack has pages of its own, so the hardware does not fetch the next one ahead.
+    const auto* upcoming = static_cast<const char*>((&thread + 1)->context);
+    __builtin_prefetch(upcoming);
+    __builtin_prefetch(upcoming + 64);
+    __builtin_prefetch(upcoming + 128);
+    return SwitchFiber(save, &thread.context, thread.result);
   }
 
   uint64_t Start(Thread& thread, FiberContext* save);
-  [[noreturn]] void LeaveStack(uint64_t stack_end, Thread* next);
-  bool FindReadyWarp();
-  bool SelectWarp();
+  uint64_t SuspendLastLane(Thread& thread);
+  // Ends the thread. This and the two that follow return the next one, or null to end the turn.
+  Thread* Retire(Thread& thread);
+  Thread* AfterLastLane();
+  Thread* SelectWarp();
+  [[noreturn]] void LeaveStack(Thread* next);
   void NumberThreads();
 
   Warp* warp_ = nullptr;      // The one that runs.
@@ -112,15 +106,13 @@ class Block : public abi::CpuBlock {
 
   BlockPlan plan_;
   uint64_t random_ = 0;
-  std::vector<Thread> threads_;
+  uint32_t thread_count_ = 0;
+  std::vector<Thread> threads_;  // With one to spare, for Resume to look at.
   std::vector<Warp> warps_;  // In the order in which they run.
   Barriers barriers_;
   std::vector<abi::Record> records_;
 
   uint64_t stack_stride_ = 0;
-  uint64_t fresh_stack_end_ = 0;
-  uint32_t free_stack_count_ = 0;
-  std::array<uint64_t, kMaxBlockThreads> free_stacks_{};  // Their ends.
   Mapping stacks_;
   Mapping shared_window_;
   Mapping scratch_memory_;

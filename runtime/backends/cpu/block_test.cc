@@ -62,6 +62,7 @@ TEST(BlockTest, BarrierReductionsLeaveOutExitedThreadsAndIgnoreSites) {
     if (me >= 70) return 0;
     if (me >= 40) abi::devsan_cpu_exit(lane);
     SyncThreads(lane, me % 3);
+    Barrier(lane, me % 2 == 0 ? BarrierOp::kSync : BarrierOp::kAny, 0, 0);
     const uint32_t count = Barrier(lane, BarrierOp::kCount, 0, 0, me % 2 == 0);
     const uint32_t all = Barrier(lane, BarrierOp::kAll, 0, 0, true);
     const uint32_t not_all = Barrier(lane, BarrierOp::kAll, 0, 0, me != 39);

@@ -27,7 +27,6 @@ TEST(MemoryTest, DeviceAddressesLieFarApartAndAreNeverReused) {
 TEST(MemoryTest, TheHostReachesDeviceAddressesOnlyIfAsked) {
   const auto system_can_read = [](const CpuOptions& options, MemoryKind kind) {
     TestDevice device(options);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto* path = reinterpret_cast<char*>(device.backend().Allocate(kind, 8)->address);
     return syscall(SYS_access, path, F_OK) != 0 && errno != EFAULT;
   };

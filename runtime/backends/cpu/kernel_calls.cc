@@ -12,34 +12,42 @@
 namespace devsan::abi {
 
 using cpu::Block;
+using cpu::Stop;
 using cpu::Thread;
+
+namespace {
+
+[[gnu::noinline]] uint64_t ResultAlone(Thread& thread) {
+  cpu::ComputeWarpResults(&thread - thread.linear_index % kWarpSize, thread.bit);
+  return thread.result;
+}
+
+}  // namespace
 
 uint32_t devsan_cpu_barrier(CpuLane* lane, uint32_t op, uint32_t id, uint32_t threads,
                             uint32_t predicate, uint32_t site) {
   auto& thread = *static_cast<Thread*>(lane);
-  thread.op = op;
-  thread.mask = id % cpu::Barriers::kCount;
+  thread.stop = {.kind = Stop::Kind::kBarrier, .mask = id % cpu::Barriers::kCount};
+  thread.barrier_op = static_cast<BarrierOp>(op);
   thread.value = predicate != 0 ? 1 : 0;
   thread.source = threads;
   thread.site = site;
-  return Block::Of(thread).WaitAtBarrier(thread);
+  return Block::Suspend(thread);
 }
 
 uint64_t devsan_cpu_warp(CpuLane* lane, uint32_t op, uint32_t mask, uint64_t value, uint32_t source,
                          uint32_t clamp, uint32_t site) {
   auto& thread = *static_cast<Thread*>(lane);
   const bool takes_mask = static_cast<WarpOp>(op) != WarpOp::kActiveMask;
-  thread.op = op;
-  thread.mask = takes_mask ? mask : 0;
+  thread.stop = {Stop::Kind::kWarpOp, static_cast<uint16_t>(op), takes_mask ? mask : 0};
   thread.value = value;
   thread.source = source;
   thread.clamp = clamp;
   thread.site = site;
   if ((mask & thread.bit) == 0 && takes_mask) [[unlikely]] {
-    cpu::ComputeWarpResults(&thread - thread.linear_index % kWarpSize, thread.bit);
-    return thread.result;
+    return ResultAlone(thread);
   }
-  return Block::Of(thread).WaitAtWarpOp(thread);
+  return Block::Suspend(thread);
 }
 
 void devsan_cpu_gather(CpuLane* lane, const void* mine, void* all, uint32_t size) {
@@ -50,7 +58,9 @@ void devsan_cpu_gather(CpuLane* lane, const void* mine, void* all, uint32_t size
 void devsan_cpu_poll(CpuLane* lane, uint32_t idle, uint32_t host_visible, uint32_t site) {
   auto& thread = *static_cast<Thread*>(lane);
   thread.site = site;
-  Block::Of(thread).Poll(thread, idle != 0, host_visible != 0);
+  thread.stop = {Stop::Kind::kPoll};
+  Block::Of(thread).NotePoll(idle != 0, host_visible != 0);
+  Block::Suspend(thread);
 }
 
 void devsan_cpu_exit(CpuLane* lane) {

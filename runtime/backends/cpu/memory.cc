@@ -123,7 +123,6 @@ Result<Memory> MemoryManager::Allocate(MemoryKind kind, uint64_t size) {
   if (!IsOnHeap(kind)) {
     Result<uint64_t> address = host_space_.Take(size);
     if (!address) return address.error();
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return Memory{kind, *address, reinterpret_cast<uint8_t*>(*address), size};
   }
   Result<uint8_t*> data = heap_.Allocate(size);

@@ -7,7 +7,7 @@
 namespace devsan::cpu {
 namespace {
 
-constexpr auto kActiveMaskOp = static_cast<uint32_t>(abi::WarpOp::kActiveMask);
+constexpr auto kActiveMaskOp = static_cast<uint16_t>(abi::WarpOp::kActiveMask);
 
 }  // namespace
 
@@ -19,6 +19,56 @@ abi::Record Thread::MakeRecord(abi::RecordKind kind) const {
           .clock = clock};
 }
 
+void Warp::Begin(Thread* lane_zero, uint32_t warp_bit, uint32_t lanes) {
+  const uint32_t still_chained = lane_zero == threads ? dispatched_ : 0;
+  *this = {};
+  dispatched_ = still_chained;
+  threads = lane_zero;
+  bit = warp_bit;
+  live = ready = lanes;
+}
+
+void Warp::Chain(uint32_t lanes) {
+  dispatched_ = lanes;
+  Thread* first = nullptr;
+  Thread** link = &first;
+  for (const int lane : Bits(lanes)) {
+    *link = &threads[lane];
+    link = &threads[lane].next;
+  }
+  *link = nullptr;
+}
+
+void Warp::Collect() {
+  timed_lanes_ = 0;
+  if (const std::optional<LogicalTime> time = CommonTime(dispatched_)) {
+    timed_lanes_ = dispatched_;
+    time_ = *time;
+    Sort(dispatched_, threads[std::countr_zero(dispatched_)].stop.kind);
+    return;
+  }
+  for (const int lane : Bits(dispatched_)) Sort(1U << lane, threads[lane].stop.kind);
+}
+
+void Warp::Sort(uint32_t lanes, Stop::Kind kind) {
+  if (kind == Stop::Kind::kExit) live &= ~lanes;
+  if (kind == Stop::Kind::kPoll) polling |= lanes;
+  if (kind == Stop::Kind::kBarrier) at_barrier |= lanes;
+  if (kind == Stop::Kind::kWarpOp) at_warp_op |= lanes;
+}
+
+std::optional<LogicalTime> Warp::CommonTime(uint32_t lanes) const {
+  if (lanes == timed_lanes_) return time_;
+  const uint64_t first = threads[std::countr_zero(lanes)].stop.AsWord();
+  uint64_t differences = 0;
+  LogicalTime time;
+  ForEachLane(lanes, [&](int lane) {
+    differences |= threads[lane].stop.AsWord() ^ first;
+    time.Add(threads[lane].clock, threads[lane].news);
+  });
+  return differences == 0 ? std::optional(time) : std::nullopt;
+}
+
 uint32_t Warp::Meet(std::vector<abi::Record>& records) {
   uint32_t released = 0;
   uint32_t at_active_mask = 0;
@@ -26,9 +76,9 @@ uint32_t Warp::Meet(std::vector<abi::Record>& records) {
     const int first = std::countr_zero(rest);
     const uint32_t group = Peers(first, rest);
     rest &= ~group;
-    if (threads[first].op == kActiveMaskOp) {
+    if (threads[first].stop.op == kActiveMaskOp) {
       at_active_mask |= group;
-    } else if (group == (threads[first].mask & live)) {
+    } else if (group == (threads[first].stop.mask & live)) {
       Complete(group, records);
       released |= group;
     }
@@ -43,28 +93,24 @@ uint32_t Warp::Meet(std::vector<abi::Record>& records) {
 
 // Lanes meet by operation and mask, wherever in the code they are.
 uint32_t Warp::Peers(int lane, uint32_t among) const {
-  const uint32_t op = threads[lane].op;
-  const uint32_t mask = threads[lane].mask;
-  uint32_t peers = among;
+  if (among == timed_lanes_) return among;
+  const uint64_t stop = threads[lane].stop.AsWord();
+  uint32_t peers = 0;
   for (const int other : Bits(among)) {
-    if (threads[other].op != op || threads[other].mask != mask) [[unlikely]] {
-      peers &= ~threads[other].bit;
-    }
+    if (threads[other].stop.AsWord() == stop) peers |= 1U << other;
   }
   return peers;
 }
 
 void Warp::Complete(uint32_t group, std::vector<abi::Record>& records) {
-  LogicalTime time;
-  for (const int lane : Bits(group)) time.Add(threads[lane].clock, threads[lane].news);
-  for (const int lane : Bits(group)) time.GiveTo(threads[lane]);
+  CommonTime(group)->GiveTo(threads, group);
   ComputeWarpResults(threads, group);
 
   for (const int lane : Bits(group & bypassed)) {
     const Thread& thread = threads[lane];
     if ((live >> thread.bypasser & 1) != 0) continue;
     records.push_back(
-        Mismatch(lane, static_cast<int>(thread.bypasser), thread.bypasser_mask, thread.site));
+        Mismatch(lane, thread.bypasser, thread.bypasser_mask, thread.site));
   }
   bypassed &= ~group;
   at_warp_op &= ~group;
@@ -75,10 +121,10 @@ void Warp::Complete(uint32_t group, std::vector<abi::Record>& records) {
 void Warp::NoteBypassed(uint32_t released) {
   for (const int lane : Bits(at_warp_op & ~bypassed)) {
     Thread& thread = threads[lane];
-    for (const int other : Bits(thread.mask & released)) {
-      if (threads[other].site != thread.site || threads[other].op != thread.op) continue;
+    for (const int other : Bits(thread.stop.mask & released)) {
+      if (threads[other].site != thread.site || threads[other].stop.op != thread.stop.op) continue;
       thread.bypasser = other;
-      thread.bypasser_mask = threads[other].mask;
+      thread.bypasser_mask = threads[other].stop.mask;
       bypassed |= thread.bit;
       break;
     }
@@ -101,14 +147,14 @@ uint32_t Warp::BreakMismatch(std::vector<abi::Record>& records) {
   for (uint32_t before = 0; before != stuck;) {
     before = stuck;
     for (const int lane : Bits(stuck)) {
-      if ((threads[lane].mask & live & ~stuck) != 0) stuck &= ~threads[lane].bit;
+      if ((threads[lane].stop.mask & live & ~stuck) != 0) stuck &= ~threads[lane].bit;
     }
   }
   uint32_t released = 0;
   for (const int lane : Bits(stuck)) {
-    for (const int other : Bits(threads[lane].mask & stuck)) {
-      if (threads[other].mask == threads[lane].mask) continue;
-      records.push_back(Mismatch(lane, other, threads[other].mask, threads[other].site));
+    for (const int other : Bits(threads[lane].stop.mask & stuck)) {
+      if (threads[other].stop.mask == threads[lane].stop.mask) continue;
+      records.push_back(Mismatch(lane, other, threads[other].stop.mask, threads[other].site));
       released |= threads[lane].bit;
       break;
     }
@@ -124,7 +170,7 @@ uint32_t Warp::BreakMismatch(std::vector<abi::Record>& records) {
 
 abi::Record Warp::Mismatch(int lane, int other, uint32_t other_mask, uint32_t other_site) const {
   abi::Record record = threads[lane].MakeRecord(abi::RecordKind::kMaskMismatch);
-  record.operand = threads[lane].mask;
+  record.operand = threads[lane].stop.mask;
   record.address = uint64_t{threads[other].linear_index} << 32 | other_mask;
   record.detail = other_site;
   return record;

@@ -3,6 +3,8 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "runtime/abi/record.h"
@@ -25,16 +27,38 @@ class Bits {
   uint32_t mask_;
 };
 
+// The same for the hottest loops, which a whole warp runs unrolled.
+template <typename Function>
+[[gnu::always_inline]] inline void ForEachLane(uint32_t lanes, Function function) {
+  if (lanes == ~0U) [[likely]] {
+#pragma unroll
+    for (int lane = 0; lane < 32; ++lane) function(lane);
+  } else {
+    for (const int lane : Bits(lanes)) function(lane);
+  }
+}
+
 // The operation of devsan_cpu_gather, beside those of abi::WarpOp.
-inline constexpr uint32_t kGatherOp = 0xff;
+inline constexpr uint16_t kGatherOp = 0xff;
+
+// Why a thread stopped running. Threads that stop alike can go on together.
+struct Stop {
+  enum class Kind : uint16_t { kExit, kPoll, kBarrier, kWarpOp };
+
+  uint64_t AsWord() const { return std::bit_cast<uint64_t>(*this); }
+
+  Kind kind = Kind::kExit;
+  uint16_t op = 0;
+  uint32_t mask = 0;  // Or the barrier's number.
+};
 
 struct alignas(64) Thread : abi::CpuLane {
-  FiberContext context;
-  uint64_t result;  // What the call in which it waits will return.
+  FiberContext context;  // Null until it starts, and after it has ended.
+  Thread* next;          // The next lane to run; see Warp::Dispatch.
+  uint64_t result;       // What the call in which it waits will return.
 
   // The operands of that call.
-  uint32_t op;
-  uint32_t mask;  // Or the barrier's number.
+  Stop stop;
   uint64_t value;
   uint32_t source;  // Or the barrier's thread count, or the size of a gather.
   uint32_t clamp;
@@ -43,11 +67,16 @@ struct alignas(64) Thread : abi::CpuLane {
   void* gathered;
 
   // A lane of its mask that left the same site with another mask; see Warp::NoteBypassed.
-  uint32_t bypasser;
   uint32_t bypasser_mask;
+  uint8_t bypasser;
+
+  // Not part of `stop`: lanes at different kinds of barrier must go on, to report their divergence.
+  abi::BarrierOp barrier_op;
 
   abi::Record MakeRecord(abi::RecordKind kind) const;
 };
+
+static_assert(sizeof(Thread) == 128);
 
 // What threads exchange wherever they meet.
 struct LogicalTime {
@@ -55,9 +84,12 @@ struct LogicalTime {
     clock = other_clock > clock ? other_clock : clock;
     news |= other_news;
   }
-  void GiveTo(Thread& thread) const {
-    thread.clock = clock;
-    thread.news = news;
+  void GiveTo(Thread* threads, uint32_t lanes) const {
+    if ((clock | news) == 0) return;  // Every lane has this already.
+    ForEachLane(lanes, [threads, time = *this](int lane) {
+      threads[lane].clock = time.clock;
+      threads[lane].news = time.news;
+    });
   }
 
   uint32_t clock = 0;
@@ -66,6 +98,19 @@ struct LogicalTime {
 
 class Warp {
  public:
+  // Makes `lanes` ready to start.
+  void Begin(Thread* lane_zero, uint32_t warp_bit, uint32_t lanes);
+  // Chains the ready lanes, so that each can switch to the next without touching this object, and
+  // returns the first.
+  Thread* Dispatch() {
+    if (ready != dispatched_) Chain(ready);
+    return &threads[std::countr_zero(std::exchange(ready, 0))];
+  }
+  // Sorts the dispatched lanes into the masks below, once the last of them has stopped.
+  void Collect();
+  // The merged time of lanes that wait, if they have all stopped alike.
+  std::optional<LogicalTime> CommonTime(uint32_t lanes) const;
+
   // Call it when no lane is ready. It completes what warp operations it can, and returns the lanes
   // that can go on. Waiting until then, as hardware does, is what makes lanes reconverge.
   uint32_t Meet(std::vector<abi::Record>& records);
@@ -80,17 +125,23 @@ class Warp {
   uint32_t at_barrier = 0;
   uint32_t polling = 0;
 
-  uint32_t unstarted = 0;  // Ready, and without a stack so far.
   uint32_t ran = 0;        // Has been ready during this turn of the block.
   uint32_t bypassed = 0;   // Has a Thread::bypasser.
 
  private:
+  void Chain(uint32_t lanes);
+  void Sort(uint32_t lanes, Stop::Kind kind);
   uint32_t Peers(int lane, uint32_t among) const;
   void Complete(uint32_t group, std::vector<abi::Record>& records);
   void NoteBypassed(uint32_t released);
   uint32_t MeetAtActiveMask(uint32_t lanes, std::vector<abi::Record>& records);
   uint32_t BreakMismatch(std::vector<abi::Record>& records);
   abi::Record Mismatch(int lane, int other, uint32_t other_mask, uint32_t other_site) const;
+
+  uint32_t dispatched_ = 0;
+  // Collect keeps this, because a converged warp needs it next.
+  uint32_t timed_lanes_ = 0;
+  LogicalTime time_;
 };
 
 }  // namespace devsan::cpu

@@ -13,7 +13,7 @@ constexpr uint64_t kPredicate = uint64_t{1} << 32;
 
 template <WarpOp kOp>
 void Shuffle(Thread* threads, uint32_t group) {
-  for (const int lane : Bits(group)) {
+  ForEachLane(group, [=](int lane) {
     Thread& thread = threads[lane];
     const int operand = static_cast<int>(thread.source & 31);
     const int segment = static_cast<int>(thread.clamp >> 8 & 31);
@@ -27,7 +27,7 @@ void Shuffle(Thread* threads, uint32_t group) {
     // PTX leaves the value of an absent lane undefined.
     const uint32_t value = (group >> from & 1) != 0 ? threads[from].value : 0;
     thread.result = value | (in_range ? kPredicate : 0);
-  }
+  });
 }
 
 uint32_t Ballot(const Thread* threads, uint32_t group) {
@@ -58,7 +58,6 @@ void Gather(Thread* threads, uint32_t group) {
   const size_t size = first.source;
   auto* all = static_cast<uint8_t*>(first.gathered);
   for (const int lane : Bits(group)) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     std::memmove(all + lane * size, reinterpret_cast<const void*>(threads[lane].value), size);
   }
   for (const int lane : Bits(~group)) std::memset(all + lane * size, 0, size);
@@ -109,7 +108,7 @@ uint64_t CommonResult(WarpOp op, const Thread* threads, uint32_t group) {
 }  // namespace
 
 void ComputeWarpResults(Thread* threads, uint32_t group) {
-  const uint32_t code = threads[std::countr_zero(group)].op;
+  const uint32_t code = threads[std::countr_zero(group)].stop.op;
   if (code == kGatherOp) {
     Gather(threads, group);
     return;
@@ -134,7 +133,7 @@ void ComputeWarpResults(Thread* threads, uint32_t group) {
       break;
     default: {
       const uint64_t result = CommonResult(op, threads, group);
-      for (const int lane : Bits(group)) threads[lane].result = result;
+      ForEachLane(group, [=](int lane) { threads[lane].result = result; });
     }
   }
 }

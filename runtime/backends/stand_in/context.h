@@ -60,7 +60,7 @@ inline CUresult Submit(CUstream stream, const std::function<CUresult(CUstream_st
 }
 
 inline void* AsPointer(CUdeviceptr address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(address);
 }
 
 }  // namespace devsan::stand_in
