@@ -1,0 +1,70 @@
+// Prints one cost that is not a kernel's time. Usage: overheads launch|round-trip|start|shadow
+#include <sys/resource.h>
+
+#include <chrono>
+#include <string>
+
+#include "check_cuda.h"
+
+__global__ void fill(int* data) { data[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
+
+__global__ void add(const int* from, int* to) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  to[i] += from[i];
+}
+
+namespace {
+
+int* Filled(int blocks, int threads) {
+  int* data = nullptr;
+  Check(cudaMalloc(&data, sizeof(int) * blocks * threads));
+  fill<<<blocks, threads>>>(data);
+  Check(cudaDeviceSynchronize());
+  return data;
+}
+
+double MicrosecondsPerLaunch(bool wait_for_each) {
+  constexpr int kLaunches = 20000;
+  int* data = Filled(1, 32);
+  const auto start = std::chrono::steady_clock::now();
+  for (int launch = 0; launch < kLaunches; ++launch) {
+    fill<<<1, 32>>>(data);
+    if (wait_for_each) Check(cudaDeviceSynchronize());
+  }
+  Check(cudaDeviceSynchronize());
+  const auto elapsed = std::chrono::steady_clock::now() - start;
+  return std::chrono::duration<double, std::micro>(elapsed).count() / kLaunches;
+}
+
+double PeakResidentBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return 1024.0 * usage.ru_maxrss;
+}
+
+// Kernels write two buffers, and then read one and update the other.
+double ShadowBytesPerByte() {
+  constexpr int kBlocks = 1 << 15;
+  constexpr int kThreads = 256;
+  Filled(1, 32);
+  const double before = PeakResidentBytes();
+  add<<<kBlocks, kThreads>>>(Filled(kBlocks, kThreads), Filled(kBlocks, kThreads));
+  Check(cudaDeviceSynchronize());
+  return (PeakResidentBytes() - before) / (2.0 * sizeof(int) * kBlocks * kThreads) - 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string measure = argc == 2 ? argv[1] : "";
+  if (measure == "launch" || measure == "round-trip") {
+    std::printf("%.2f\n", MicrosecondsPerLaunch(measure == "round-trip"));
+  } else if (measure == "shadow") {
+    std::printf("%.2f\n", ShadowBytesPerByte());
+  } else if (measure == "start") {
+    Filled(1, 32);
+  } else {
+    std::fprintf(stderr, "usage: %s launch|round-trip|start|shadow\n", argv[0]);
+    return 2;
+  }
+}

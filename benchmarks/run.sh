@@ -1,0 +1,145 @@
+#!/usr/bin/env bash
+# What ./dev bench runs. docs/performance.md describes the method.
+set -euo pipefail
+shopt -s inherit_errexit
+export LC_ALL=C
+
+sources=$PWD/benchmarks
+tree=$PWD/tree
+PATH=$tree/bin:$PATH
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+export DEVSAN_CACHE_DIR=$scratch/cache
+
+compile() {
+  [[ -e $1 ]] || sanitizer-cc clang++ -fsanitize-device=memory -O2 "$sources/$1.cu" -o "$1"
+}
+
+# A finding in these correct programs, or a wrong result, ends the benchmark.
+checked() {
+  sanitizer-run --device cpu --warnings-as-errors "$@" 2>log || {
+    cat log >&2
+    echo "bench: this failed: sanitizer-run $*" >&2
+    return 1
+  }
+}
+
+# Prints the median time of $1 runs of a command, in seconds.
+seconds() {
+  local runs=$1 run start
+  shift
+  for ((run = 0; run < runs; run++)); do
+    start=$EPOCHREALTIME
+    "$@" >&2
+    echo "$start $EPOCHREALTIME"
+  done | awk '{ printf "%.6f\n", $2 - $1 }' | sort -n | sed -n "$((runs / 2 + 1))p"
+}
+
+row() {
+  awk "BEGIN { printf \"%-52s %9.2f %s\\n\", \"$1\", $2, \"$3\" }"
+}
+
+time_peers() {
+  touch {pocl,oclgrind}.times
+  if ! c++ -O2 -std=c++17 "$sources/opencl_host.cc" -lOpenCL -o opencl_host 2>log; then
+    echo "Skipped Oclgrind and PoCL: they need a C++ compiler and OpenCL (Debian: ocl-icd-opencl-dev)."
+    return
+  fi
+  local pocl=(/etc/OpenCL/vendors/pocl*.icd)
+  if [[ -e ${pocl[0]} ]]; then
+    OCL_ICD_VENDORS=${pocl[0]} POCL_CACHE_DIR=$scratch/pocl-cache \
+      ./opencl_host --repeats 21 <"$sources/kernels.cl" >pocl.times
+  else
+    echo "Skipped PoCL: it is not installed (Debian: pocl-opencl-icd)."
+  fi
+  if command -v oclgrind >/dev/null; then
+    # It interprets, so it needs no warm-up. It knows no locks, and reports that kernel.
+    oclgrind --data-races --log oclgrind.log ./opencl_host --warm-ups 0 --repeats 1 \
+      <"$sources/kernels.cl" >oclgrind.times
+  else
+    echo "Skipped Oclgrind: it is not installed (Debian: oclgrind)."
+  fi
+}
+
+kernels() {
+  compile kernels
+  checked ./kernels --repeats 21 >all.times
+  checked --tool memcheck ./kernels --repeats 21 >memcheck.times
+  checked --jobs 1 ./kernels --repeats 21 >one-job.times
+  touch two-jobs.times
+  if (($(nproc) > 1)); then checked --jobs 2 ./kernels --repeats 21 >two-jobs.times; fi
+  time_peers
+  awk -f "$sources/kernel_table.awk" {all,memcheck,one-job,two-jobs,oclgrind,pocl}.times
+}
+
+overheads() {
+  local value plain flagged
+  compile overheads
+  value=$(checked ./overheads launch)
+  row "a small launch" "$value" us
+  value=$(checked ./overheads round-trip)
+  row "a small launch, and waiting for it" "$value" us
+  value=$(seconds 11 checked ./overheads start)
+  row "start-up with a warm cache" "1000 * $value" ms
+  value=$(checked ./overheads shadow)
+  row "shadow memory for each byte, all checks" "$value" bytes
+
+  local cuda=$DEVSAN_TOOLCHAIN/targets/x86_64-linux
+  plain=$(seconds 3 clang++ -O2 -c "$sources/kernels.cu" --cuda-gpu-arch=sm_80 \
+    --cuda-path="$DEVSAN_TOOLCHAIN" -isystem "$cuda/include" -isystem "$cuda/include/cccl" \
+    -Wno-unknown-cuda-version)
+  flagged=$(seconds 3 sanitizer-cc clang++ -fsanitize-device=memory -O2 -c "$sources/kernels.cu")
+  row "compile time with the flag, against without" "$flagged / $plain" times
+}
+
+thrust() {
+  local value
+  compile thrust_sort
+  value=$(seconds 1 checked ./thrust_sort)
+  row "first run of a Thrust sort, cold cache" "$value" s
+}
+
+# Prints the registers, the bytes of spills and the instructions of kernel $2 in the PTX file $1.
+assemble() {
+  local size
+  ptxas -arch=sm_90 -v --entry "$2" "$1" -o kernel.cubin 2>log || { cat log >&2 && return 1; }
+  size=$(llvm-size -A kernel.cubin | awk -v section=".text.$2" '$1 == section { print $2 }')
+  awk -v size="$size" '
+    / spill stores/ { spills += $5 }
+    /Used .* registers/ { registers = $5 }
+    END { printf "   %5d %6d %6d", registers, spills, size / 16 }' log
+}
+
+gpu_code() {
+  local codegen=$tree/lib/devsan/devsan-codegen kernel checks
+  nvcc -arch=sm_90 -ptx "$sources/kernels.cu" -o plain.ptx
+  printf '%-10s%22s%22s%22s\n' "sm_90" "plain" "memcheck" "all checks"
+  printf '%-10s' kernel
+  printf '   %5s %6s %6s' regs spills instr regs spills instr regs spills instr
+  echo
+  "$codegen" --ptx 90 0 plain.ptx >names
+  while read -r kernel; do
+    printf '%-10s' "$(llvm-cxxfilt --no-params "$kernel")"
+    assemble plain.ptx "$kernel"
+    for checks in 1 15; do
+      "$codegen" --ptx 90 $checks plain.ptx "$kernel" >checked.ptx
+      assemble checked.ptx "$kernel"
+    done
+    echo
+  done <names
+}
+
+all_parts=(kernels overheads thrust gpu-code)
+parts=("${@:-${all_parts[@]}}")
+for part in "${parts[@]}"; do
+  if [[ " ${all_parts[*]} " != *" $part "* ]]; then
+    echo "bench: unknown part '$part'; the parts are: ${all_parts[*]}" >&2
+    exit 2
+  fi
+done
+echo "$(sed -n 's/^model name.*: //p' /proc/cpuinfo | sort -u), $(nproc) cores"
+for part in "${parts[@]}"; do
+  echo
+  "${part//-/_}"
+done
