@@ -1,0 +1,188 @@
+// Pointers that are dead, wild or misaligned.
+#include "tests/harness/case.h"
+
+__global__ void Increment(int* data) {
+  const int value = data[threadIdx.x];  // BUG
+  data[threadIdx.x] = value + 1;        // BUG
+}
+
+// expect: use-after-free accesses.0.type=read
+// expect: use-after-free accesses.0.type=write
+TWINS(use_after_free) {
+  int* data = nullptr;
+  cudaMalloc(&data, 128);
+  cudaMemset(data, 0, 128);
+  if (!kFixed) cudaFree(data);
+  Increment<<<1, 32>>>(data);
+  return !kFixed || cudaFree(data) == cudaSuccess;
+}
+
+__global__ void SetFirst(int* data) {
+  *data = 5;  // BUG
+}
+
+// expect: use-after-free
+TWINS(use_after_the_size_was_allocated_again) {
+  int* stale = nullptr;
+  cudaMalloc(&stale, 64);
+  cudaFree(stale);
+  Array<int> fresh(16, Zero);
+  SetFirst<<<1, 1>>>(kFixed ? &fresh[0] : stale);
+  return fresh.At(0) == 5;
+}
+
+struct Node {
+  int value;
+  const Node* next;
+};
+
+__global__ void ReadNext(const Node* node, int* out) {
+  const Node* next = node->next;
+  *out = next->value;  // BUG
+}
+
+// expect: use-after-free
+TWINS(dangling_pointer_in_device_memory) {
+  auto* second = new Array<Node>(1, [](int) { return Node{9, nullptr}; });
+  Array<Node> first(1, [&](int) { return Node{1, *second}; });
+  Array<int> out(1);
+  if (!kFixed) delete second;
+  ReadNext<<<1, 1>>>(first, out);
+  return out.At(0) == 9;
+}
+
+__global__ void FillFromNull(int* data) {
+  data[threadIdx.x] = 1;  // BUG
+}
+
+// expect: invalid-address cause=null-pointer count=32
+TWINS(null_pointer) {
+  Array<int> data(32);
+  FillFromNull<<<1, 32>>>(kFixed ? &data[0] : nullptr);
+  return data.Holds(All(1));
+}
+
+__global__ void ReadAddress(size_t address, int* out) {
+  *out = *reinterpret_cast<const int*>(address);  // BUG
+}
+
+// expect: invalid-address
+TWINS(wild_pointer) {
+  Array<int> in(1, All(3)), out(1);
+  ReadAddress<<<1, 1>>>(kFixed ? reinterpret_cast<size_t>(&in[0]) : 0xdeadbeefcafe0000, out);
+  return out.At(0) == 3;
+}
+
+__global__ void CopyOne(const int* in, int* out) {
+  *out = *in;  // BUG
+}
+
+// expect: invalid-address
+TWINS(pageable_host_memory) {
+  int* in = nullptr;
+  if (kFixed) {
+    cudaMallocHost(&in, sizeof(int));
+  } else {
+    in = new int;
+  }
+  *in = 6;
+  Array<int> out(1);
+  CopyOne<<<1, 1>>>(in, out);
+  return out.At(0) == 6;
+}
+
+__global__ void StoreWord(char* bytes, int offset) {
+  *reinterpret_cast<int*>(bytes + offset) = 0x01010101;  // BUG
+}
+
+// expect: misaligned-access accesses.0.size=4
+TWINS(misaligned_word) {
+  Array<char> bytes(16, Zero);
+  StoreWord<<<1, 1>>>(bytes, kFixed ? 4 : 2);
+  return bytes.At(7) == 1;
+}
+
+__global__ void StorePair(float* data, int offset) {
+  *reinterpret_cast<float2*>(data + offset) = make_float2(1, 2);  // BUG
+}
+
+// expect: misaligned-access
+TWINS(misalignment_wins_over_bounds) {
+  Array<float> data(4, Zero);
+  StorePair<<<1, 1>>>(data, kFixed ? 2 : 5);
+  return data.At(3) == 2;
+}
+
+__global__ void ReadSharedDouble(double* out, int offset) {
+  __shared__ __align__(8) int words[8];
+  words[threadIdx.x] = 0;
+  __syncthreads();
+  out[threadIdx.x] = *reinterpret_cast<double*>(words + offset);  // BUG
+}
+
+// expect: misaligned-access accesses.0.space=shared
+TWINS(misaligned_in_shared_memory) {
+  Array<double> out(8);
+  ReadSharedDouble<<<1, 8>>>(out, kFixed ? 2 : 1);
+  return out.Holds(Zero);
+}
+
+template <int kOffset>
+__global__ void StoreAtConstantOffset(int* out) {
+  __shared__ __align__(16) char bytes[32];
+  bytes[threadIdx.x] = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) *reinterpret_cast<int*>(bytes + kOffset) = 0x02020202;  // BUG
+  __syncthreads();
+  out[threadIdx.x] = bytes[threadIdx.x];
+}
+
+// expect: misaligned-access
+// skip on nvcc: it can see the misalignment, and splits the store
+TWINS(misaligned_at_a_constant_offset) {
+  Array<int> out(32);
+  StoreAtConstantOffset<kFixed ? 4 : 3><<<1, 32>>>(out);
+  return out.At(7) == 2;
+}
+
+__global__ void AddWide(unsigned* words, int offset) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(words + offset), 1ULL);  // BUG
+}
+
+// expect: misaligned-access accesses.0.type=atomic
+TWINS(misaligned_atomic) {
+  Array<unsigned> words(4, Zero);
+  AddWide<<<1, 8>>>(words, kFixed ? 2 : 1);
+  return words.At(2) == 8;
+}
+
+struct __attribute__((packed)) Packed {
+  char tag;
+  int value;
+};
+
+__global__ void ReadUnaligned(const char* bytes, int* out) {
+  int copied;
+  memcpy(&copied, bytes + 5 * threadIdx.x + 1, sizeof copied);
+  out[threadIdx.x] = copied + reinterpret_cast<const Packed*>(bytes)[threadIdx.x].value;
+}
+
+CASE(packed_structs_and_memcpy_need_no_alignment) {
+  Array<char> bytes(40, All(1));
+  Array<int> out(8);
+  ReadUnaligned<<<1, 8>>>(bytes, out);
+  return out.Holds(All(0x02020202));
+}
+
+__global__ void StageInRegisters(const float4* in, float* out) {
+  float odd[3] = {1, 1, 1};
+  float staged[4];
+  *reinterpret_cast<float4*>(staged) = in[threadIdx.x];
+  out[threadIdx.x] = staged[0] + staged[3] + odd[2];
+}
+
+CASE(local_array_read_as_a_vector) {
+  Array<float> in(32, Index), out(8);
+  StageInRegisters<<<1, 8>>>(reinterpret_cast<float4*>(&in[0]), out);
+  return out.Holds([](int i) { return 8 * i + 4; });
+}
