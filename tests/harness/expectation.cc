@@ -76,7 +76,8 @@ Result<std::vector<TestCase>> ParseCases(std::string_view source) {
       test.name = line.split('(').second.split(')').first;
       has_twin = line.starts_with("TWINS(");
     }
-    if (test.name.empty() || line != "}") continue;
+    const bool ends = line == "}" || (line.ends_with("; }") && !line.starts_with(" "));
+    if (test.name.empty() || !ends) continue;
 
     const bool is_faulty = !test.expectation.findings.empty();
     if (has_twin && !is_faulty) return fault("twins need an 'expect:' comment");

@@ -184,7 +184,7 @@ int Main() {
       return 2;
     }
     for (TestCase& test : *cases) {
-      if (chosen.match(test.name)) runs.push_back({program, std::move(test)});
+      if (chosen.match(test.name)) runs.push_back({.program = program, .test = std::move(test)});
     }
   }
   PerformAll(runs);

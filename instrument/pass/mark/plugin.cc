@@ -16,6 +16,19 @@
 namespace devsan::mark {
 namespace {
 
+// Nothing defines these for the device. Programs build all the same, because the optimiser removes
+// the tables that name them, but a marked store keeps such a table alive.
+void DefinePureVirtualHandlers(llvm::Module& module) {
+  for (const char* name : {"__cxa_pure_virtual", "__cxa_deleted_virtual"}) {
+    llvm::Function* handler = module.getFunction(name);
+    if (handler == nullptr || !handler->isDeclaration()) continue;
+    handler->setLinkage(llvm::Function::InternalLinkage);
+    llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", handler));
+    builder.CreateIntrinsic(llvm::Intrinsic::trap, {});
+    builder.CreateUnreachable();
+  }
+}
+
 struct MarkPass : llvm::PassInfoMixin<MarkPass> {
   static bool isRequired() { return true; }  // At -O0 too.
 
@@ -25,6 +38,8 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
     }
     llvm::FunctionAnalysisManager& function_analyses =
         analyses.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager();
+
+    DefinePureVirtualHandlers(module);
 
     // These need the functions as they were written.
     ScopeWriter writer(module);

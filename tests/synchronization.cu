@@ -1,0 +1,303 @@
+// Barriers that diverge, bad warp masks, deadlocks and asserts. None of them may hang.
+#include <cassert>
+
+#include "tests/harness/case.h"
+
+template <bool kFixed>
+__global__ void BarrierInEachBranch(int* out) {
+  if (threadIdx.x < 32) {
+    out[threadIdx.x] = 1;
+    if (!kFixed) __syncthreads();  // BUG
+    out[threadIdx.x + 64] = 1;
+  } else {
+    atomicExch(&out[threadIdx.x], 1);
+    if (!kFixed) __syncthreads();  // BUG
+    atomicExch(&out[threadIdx.x + 64], 1);
+  }
+  if (kFixed) __syncthreads();
+}
+
+// expect: barrier-divergence
+TWINS(warps_at_different_barriers) {
+  Array<int> out(128);
+  BarrierInEachBranch<kFixed><<<1, 64>>>(out);
+  return out.Holds(All(1));
+}
+
+template <bool kFixed>
+__global__ void SomeLanesTakeAnExtraBarrier(int* out) {
+  if (kFixed ? blockIdx.x == 0 : threadIdx.x % 2 == 0) __syncthreads();  // BUG
+  out[threadIdx.x] = 1;
+  __syncthreads();  // BUG
+}
+
+// expect: barrier-divergence
+TWINS(lanes_at_different_barriers) {
+  Array<int> out(32);
+  SomeLanesTakeAnExtraBarrier<kFixed><<<1, 32>>>(out);
+  return out.Holds(All(1));
+}
+
+__device__ void SyncAndAdd(int* to, int amount) {
+  __syncthreads();
+  atomicAdd(to, amount);
+}
+
+__global__ void OneBarrierByTwoPaths(int* out, int split) {
+  if (threadIdx.x < split) {
+    SyncAndAdd(out, 1);  // BUG
+    out[1 + threadIdx.x] = 1;
+  } else {
+    out[1 + threadIdx.x] = 2;
+    SyncAndAdd(out, 2);  // BUG
+  }
+}
+
+// expect: barrier-divergence
+TWINS(one_barrier_by_two_call_paths) {
+  Array<int> out(65, Zero);
+  OneBarrierByTwoPaths<<<1, 64>>>(out, kFixed ? 64 : 32);
+  return out.At(0) == 64;
+}
+
+__global__ void ExitBeforeBarrier(int* out, int count) {
+  __shared__ int tile[128];
+  if (threadIdx.x >= count) return;
+  tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = tile[count - 1 - threadIdx.x];
+}
+
+CASE(threads_that_exited_do_not_count) {
+  Array<int> out(45);
+  ExitBeforeBarrier<<<1, 128>>>(out, 45);
+  return out.Holds([](int i) { return 44 - i; });
+}
+
+__global__ void UnalignedBarriers(int* out) {
+  __shared__ int tile[32];
+  if (threadIdx.x >= 32) {
+    tile[threadIdx.x - 32] = threadIdx.x;
+    __barrier_sync(3);
+  } else {
+    __barrier_sync(3);
+    out[threadIdx.x] = tile[threadIdx.x];
+  }
+}
+
+CASE(other_barriers_match_by_number) {
+  Array<int> out(32);
+  UnalignedBarriers<<<1, 64>>>(out);
+  return out.Holds([](int i) { return i + 32; });
+}
+
+__global__ void BlocksTakeDifferentBarriers(int* out) {
+  int sum = 0;
+  for (int i = 0; i < blockIdx.x; ++i) sum += __syncthreads_or(threadIdx.x == i);
+  out[GlobalIndex()] = sum + __syncthreads_and(threadIdx.x < 39);
+}
+
+CASE(blocks_may_differ) {
+  Array<int> out(120);
+  BlocksTakeDifferentBarriers<<<3, 40>>>(out);
+  return out.Holds([](int i) { return i / 40; });
+}
+
+__global__ void Broadcast(int* out, unsigned mask) {
+  out[threadIdx.x] = __shfl_sync(mask, threadIdx.x + 1, 0);  // BUG
+}
+
+// expect: invalid-warp-mask
+TWINS(lane_missing_from_its_mask) {
+  Array<int> out(17);
+  Broadcast<<<1, 17>>>(out, kFixed ? 0x1ffff : 0xffff);
+  return out.Holds(All(1));
+}
+
+__global__ void SyncWithMasks(int* out, unsigned mask_of_lane_0) {
+  __syncwarp(threadIdx.x == 0 ? mask_of_lane_0 : 0x7);  // BUG
+  out[threadIdx.x] = 1;
+}
+
+// expect: invalid-warp-mask
+TWINS(lanes_disagree_about_the_mask) {
+  Array<int> out(3);
+  SyncWithMasks<<<1, 3>>>(out, kFixed ? 0x7 : 0x3);
+  return out.Holds(All(1));
+}
+
+__global__ void VoteInGroups(int* out) {
+  const unsigned group = 0xffU << (threadIdx.x / 8 * 8);
+  out[threadIdx.x] = __popc(__ballot_sync(group, threadIdx.x % 2) & group);
+}
+
+CASE(disjoint_masks_in_one_operation) {
+  Array<int> out(32);
+  VoteInGroups<<<1, 32>>>(out);
+  return out.Holds(All(4));
+}
+
+__global__ void FullMaskAfterExit(int* out) {
+  if (threadIdx.x >= 20) return;
+  out[threadIdx.x] = __ballot_sync(kAllLanes, true);
+}
+
+CASE(mask_may_name_lanes_that_exited) {
+  Array<int> out(20);
+  FullMaskAfterExit<<<1, 24>>>(out);
+  return out.Holds(All(0xfffff));
+}
+
+__global__ void SyncFromTwoBranches(int* out) {
+  __shared__ int tile[16];
+  if (threadIdx.x < 16) {
+    tile[threadIdx.x] = threadIdx.x;
+    __syncwarp();
+  } else {
+    __syncwarp();
+    out[threadIdx.x - 16] = tile[threadIdx.x - 16];
+  }
+}
+
+CASE(syncwarp_matches_across_branches) {
+  Array<int> out(16);
+  SyncFromTwoBranches<<<1, 32>>>(out);
+  return out.Holds(Index);
+}
+
+__global__ void AggregateActiveLanes(int* count) {
+  if (threadIdx.x % 3 != 0) return;
+  const unsigned active = __activemask();
+  const int leader = __ffs(active) - 1;
+  int base = 0;
+  if (threadIdx.x % 32 == leader) base = atomicAdd(count, __popc(active));
+  if (__shfl_sync(active, base, leader) < 0) *count = -1;
+}
+
+CASE(active_mask) {
+  Array<int> count(1, Zero);
+  AggregateActiveLanes<<<1, 96>>>(count);
+  return count.At(0) == 32;
+}
+
+__global__ void WaitForFlag(int* flag, int raised) {
+  if (blockIdx.x == 0) atomicExch(flag, raised);
+  while (atomicAdd(flag, 0) != 1) {  // BUG
+  }
+}
+
+// expect: deadlock
+// skip on cuda: only the CPU can see a deadlock
+TWINS(flag_that_nobody_raises) {
+  Array<int> flag(1, Zero);
+  WaitForFlag<<<2, 1>>>(flag, kFixed ? 1 : 2);
+  return flag.At(0) == 1;
+}
+
+template <bool kFixed>
+__global__ void BarrierBeforeSignal(int* out) {
+  __shared__ volatile int flag;
+  if (threadIdx.x == 0) flag = 0;
+  __syncthreads();
+  if (kFixed && threadIdx.x == 0) flag = 1;
+  while (threadIdx.x == 32 && flag == 0) {  // BUG
+  }
+  __syncthreads();  // BUG
+  if (!kFixed && threadIdx.x == 0) flag = 1;
+  out[threadIdx.x] = 1;
+}
+
+// expect: deadlock
+// skip on cuda: only the CPU can see a deadlock
+TWINS(poller_holds_up_the_barrier) {
+  Array<int> out(64);
+  BarrierBeforeSignal<kFixed><<<1, 64>>>(out);
+  return out.Holds(All(1));
+}
+
+__global__ void WaitAtNumberedBarriers(int* out, int other) {
+  asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x < 32 ? 1 : other) : "memory");  // BUG
+  out[threadIdx.x] = 1;
+}
+
+// expect: deadlock
+// skip on cuda: only the CPU can see a deadlock
+TWINS(named_barriers_that_never_fill) {
+  Array<int> out(64);
+  WaitAtNumberedBarriers<<<1, 64>>>(out, kFixed ? 1 : 2);
+  return out.Holds(All(1));
+}
+
+__global__ void HomeMadeGridBarrier(int* arrived) {
+  if (threadIdx.x == 0) {
+    atomicAdd(arrived, 1);
+    while (atomicAdd(arrived, 0) < gridDim.x) {  // BUG
+    }
+  }
+  __syncthreads();  // MAYBE
+}
+
+// expect: deadlock
+// skip on cuda: only the CPU can see a deadlock
+TWINS(more_blocks_than_are_resident) {
+  Array<int> arrived(1, Zero);
+  int processors = 0;
+  int per_processor = 0;
+  cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, HomeMadeGridBarrier, 32, 0);
+  const int resident = processors * per_processor;
+  HomeMadeGridBarrier<<<kFixed ? resident : resident + 1, 32>>>(arrived);
+  return arrived.At(0) == resident;
+}
+
+__global__ void Await(int* flag) {
+  while (atomicAdd(flag, 0) == 0) {
+  }
+}
+__global__ void Raise(int* flag) { atomicExch(flag, 1); }
+
+CASE(waiting_for_another_stream_is_no_deadlock) {
+  Array<int> flag(1, Zero), other(1, Zero);
+  // With lazy loading, a GPU cannot load one kernel while another runs.
+  Raise<<<1, 1>>>(other);
+  cudaDeviceSynchronize();
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  Await<<<1, 1, 0, streams[0]>>>(flag);
+  Raise<<<1, 1, 0, streams[1]>>>(flag);
+  return cudaDeviceSynchronize() == cudaSuccess && flag.At(0) == 1;
+}
+
+__global__ void RequireSmall(const int* in, int limit) {
+  assert(in[GlobalIndex()] < limit);  // BUG
+  __syncthreads();
+}
+
+// expect: device-assert accesses.0.thread=[63,0,0] accesses.0.block=[1,0,0]
+TWINS(failed_assert) {
+  Array<int> in(128, Index);
+  RequireSmall<<<2, 64>>>(in, kFixed ? 128 : 127);
+  return true;
+}
+
+__global__ void RequireZero(int value) {
+  assert(value == 0);  // BUG
+}
+
+// expect: device-assert
+// prints: cudaErrorAssert
+TWINS(failed_assert_is_a_cuda_error) {
+  RequireZero<<<1, 1>>>(kFixed ? 0 : 1);
+  std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
+  return true;
+}
+
+__global__ void TrapIf(bool condition) {
+  if (condition) __trap();  // BUG
+}
+
+// expect: device-assert cause=trap
+TWINS(trap) {
+  TrapIf<<<1, 32>>>(!kFixed);
+  return true;
+}

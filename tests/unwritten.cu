@@ -1,0 +1,316 @@
+// Uses of memory that nothing wrote, and the copies and discards that are no use.
+#include "tests/harness/case.h"
+
+__global__ void Accumulate(int* totals) {
+  totals[threadIdx.x] += threadIdx.x;  // BUG
+}
+
+// expect: uninitialized-read accesses.0.space=global count=8
+TWINS(memset_is_too_short) {
+  Array<int> totals(32);
+  cudaMemset(totals, 0, (kFixed ? 32 : 24) * sizeof(int));
+  Accumulate<<<1, 32>>>(totals);
+  return totals.Holds(Index);
+}
+
+__global__ void Branch(const int* in, int* out) {
+  const int value = *in;  // BUG
+  if (value > 5) atomicAdd(out, 1);
+}
+
+// expect: uninitialized-read
+TWINS(reaches_a_branch) {
+  Array<int> in(1), out(1, Zero);
+  if (kFixed) cudaMemset(in, 1, sizeof(int));
+  Branch<<<1, 1>>>(in, out);
+  return out.At(0) == 1;
+}
+
+__global__ void Gather(const int* indices, const int* table, int* out) {
+  const int index = *indices;  // BUG
+  *out = table[index & 3];
+}
+
+// expect: uninitialized-read
+TWINS(reaches_an_address) {
+  Array<int> indices(1), table(4, All(7)), out(1);
+  if (kFixed) cudaMemset(indices, 0, sizeof(int));
+  Gather<<<1, 1>>>(indices, table, out);
+  return out.At(0) == 7;
+}
+
+__global__ void CountThreads(int* count) {
+  atomicAdd(count, 1);  // BUG
+}
+
+// expect: uninitialized-read
+TWINS(atomic_update_of_an_unwritten_counter) {
+  Array<int> count(1);
+  if (kFixed) cudaMemset(count, 0, sizeof(int));
+  CountThreads<<<1, 32>>>(count);
+  return count.At(0) == 32;
+}
+
+__global__ void AddOperand(const int* in, int* total) {
+  const int value = *in;  // BUG
+  atomicAdd(total, value);
+}
+
+// expect: uninitialized-read
+TWINS(operand_of_an_atomic) {
+  Array<int> in(1), total(1, All(2));
+  if (kFixed) cudaMemset(in, 0, sizeof(int));
+  AddOperand<<<1, 1>>>(in, total);
+  return total.At(0) == 2;
+}
+
+__global__ void Triple(const int* in, int* out) {
+  const int value = *in;  // BUG
+  *out = value * 3;
+}
+
+// expect: uninitialized-read
+TWINS(one_byte_of_a_word) {
+  Array<int> in(1), out(1);
+  cudaMemset(in, 0, kFixed ? 4 : 3);
+  Triple<<<1, 1>>>(in, out);
+  return out.At(0) == 0;
+}
+
+__global__ void SumSlots(int* out, int writers) {
+  __shared__ int slots[32];
+  if (threadIdx.x < writers) slots[threadIdx.x] = 1;
+  __syncthreads();
+  const int other = slots[31 - threadIdx.x];  // BUG
+  out[GlobalIndex()] = other + 1;
+}
+
+// The first launch leaves values behind, which must not count.
+// expect: uninitialized-read accesses.0.space=shared
+TWINS(shared_memory_starts_unwritten_in_each_launch) {
+  Array<int> out(256);
+  SumSlots<<<8, 32>>>(out, 32);
+  SumSlots<<<8, 32>>>(out, kFixed ? 32 : 31);
+  return out.Holds(All(2));
+}
+
+template <bool kFixed>
+__global__ void LastBlockSkipsWrite(int* out) {
+  extern __shared__ int slot[];
+  if (threadIdx.x == 0 && (kFixed || blockIdx.x != gridDim.x - 1)) slot[0] = 1;
+  __syncthreads();
+  out[GlobalIndex()] = slot[0] + 1;  // BUG
+}
+
+// expect: uninitialized-read count=2
+TWINS(shared_memory_starts_unwritten_in_each_block) {
+  Array<int> out(1024);
+  LastBlockSkipsWrite<kFixed><<<512, 2, sizeof(int)>>>(out);
+  return out.Holds(All(2));
+}
+
+__global__ void ReadLocal(int* out, int written, int index) {
+  int values[16];
+  for (int i = 0; i < written; ++i) values[i] = i;
+  out[threadIdx.x] = values[index] * 5 + 1;  // BUG
+}
+
+// expect: uninitialized-read accesses.0.space=local
+TWINS(local_array) {
+  Array<int> out(4);
+  ReadLocal<<<1, 4>>>(out, kFixed ? 16 : 15, 15);
+  return out.Holds(All(76));
+}
+
+__global__ void Copy(const int* in, int* out) { out[threadIdx.x] = in[threadIdx.x]; }
+
+__global__ void Square(const int* in, int* out) {
+  const int value = in[threadIdx.x];  // BUG
+  out[threadIdx.x] = value * value;
+}
+
+// The copy draws nothing, and the use of its result does.
+// expect: uninitialized-read count=4
+TWINS(copy_in_a_kernel_carries_the_state) {
+  Array<int> source(8), copy(8, All(1)), out(8);
+  cudaMemset(source, 0, (kFixed ? 8 : 4) * sizeof(int));
+  Copy<<<1, 8>>>(source, copy);
+  Square<<<1, 8>>>(copy, out);
+  return out.Holds(Zero);
+}
+
+__global__ void Cube(const int* in, int* out) {
+  const int value = in[threadIdx.x];  // BUG
+  out[threadIdx.x] = value * value * value;
+}
+
+// expect: uninitialized-read count=4
+TWINS(copy_through_the_api_carries_the_state) {
+  Array<int> source(8), copy(8, All(1)), out(8);
+  cudaMemset(source, 0, (kFixed ? 8 : 4) * sizeof(int));
+  cudaMemcpy(copy, source, 8 * sizeof(int), cudaMemcpyDeviceToDevice);
+  Cube<<<1, 8>>>(copy, out);
+  return out.Holds(Zero);
+}
+
+__global__ void UseByte(const unsigned* in, int* out, int shift) {
+  const unsigned word = *in;  // BUG
+  *out = ((word >> shift) & 0xff) * 3 + 1;
+}
+
+// expect: uninitialized-read
+TWINS(masks_and_shifts_copy_bit_by_bit) {
+  Array<unsigned> in(1);
+  Array<int> out(1);
+  cudaMemset(in, 2, 2);
+  UseByte<<<1, 1>>>(in, out, kFixed ? 8 : 12);
+  return out.At(0) == 7;
+}
+
+__global__ void UseShuffled(const int* in, int* out, int source_lane) {
+  const int own = in[threadIdx.x];  // BUG
+  out[threadIdx.x] = __shfl_sync(kAllLanes, own, source_lane) * 3 + 1;
+}
+
+// expect: uninitialized-read
+TWINS(shuffle_copies_the_state) {
+  Array<int> in(32), out(32);
+  cudaMemset(in, 0, sizeof(int));
+  UseShuffled<<<1, 32>>>(in, out, kFixed ? 0 : 1);
+  return out.Holds(All(1));
+}
+
+__global__ void UseChosen(const volatile int* in, int* out, int count) {
+  const int loaded = in[threadIdx.x];  // BUG
+  out[threadIdx.x] = (threadIdx.x < count ? loaded : 1) * 3 + 1;
+}
+
+// expect: uninitialized-read count=1
+TWINS(select_discards_the_other_value) {
+  Array<int> in(8), out(8);
+  cudaMemset(in, 0, 4 * sizeof(int));
+  UseChosen<<<1, 8>>>(in, out, kFixed ? 4 : 5);
+  return out.Holds([](int i) { return i < 4 ? 1 : 4; });
+}
+
+template <bool kFixed>
+__global__ void UseOfAVector(const float4* in, float* out) {
+  const float4 quad = *in;  // BUG
+  *out = quad.x + quad.y + (kFixed ? quad.z : quad.w) + 1;
+}
+
+// expect: uninitialized-read
+TWINS(unused_field_of_a_vector) {
+  Array<float> in(4), out(1);
+  cudaMemset(in, 0, 3 * sizeof(float));
+  UseOfAVector<kFixed><<<1, 1>>>(reinterpret_cast<float4*>(&in[0]), out);
+  return out.At(0) == 1;
+}
+
+__global__ void SumAndMaybeStore(const int* in, int* out, int count) {
+  int sum = 1;
+  for (int i = 0; i <= threadIdx.x; ++i) sum += in[i];  // BUG
+  __syncthreads();
+  if (threadIdx.x < count) out[threadIdx.x] = sum;
+}
+
+// expect: uninitialized-read
+TWINS(result_is_used_only_when_it_is_stored) {
+  Array<int> in(8), out(8, All(1));
+  cudaMemset(in, 0, 4 * sizeof(int));
+  SumAndMaybeStore<<<1, 8>>>(in, out, kFixed ? 4 : 5);
+  return out.Holds(All(1));
+}
+
+struct alignas(8) Padded {
+  char tag;
+  int value;
+};
+
+__global__ void FillFields(Padded* records) {
+  records[threadIdx.x].tag = 1;
+  records[threadIdx.x].value = threadIdx.x;
+}
+
+__global__ void ReverseRecords(const Padded* in, Padded* out, int* sums) {
+  __shared__ Padded staged[32];
+  staged[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  const Padded record = staged[31 - threadIdx.x];
+  out[threadIdx.x] = record;
+  sums[threadIdx.x] = record.tag + record.value;
+}
+
+CASE(struct_padding) {
+  Array<Padded> records(32), reversed(32);
+  Array<int> sums(32);
+  FillFields<<<1, 32>>>(records);
+  ReverseRecords<<<1, 32>>>(records, reversed, sums);
+  Padded host[32];
+  cudaMemcpy(host, reversed, sizeof host, cudaMemcpyDeviceToHost);
+  return host[0].value == 31 && sums.Holds([](int i) { return 32 - i; });
+}
+
+struct Bits {
+  unsigned low : 5;
+  unsigned middle : 11;
+  unsigned high : 16;
+};
+
+__global__ void SetBitField(Bits* bits) { bits->middle = 700; }
+__global__ void GetBitField(const Bits* bits, int* out) { *out = bits->middle + 1; }
+
+CASE(bit_field_in_an_unwritten_word) {
+  Array<Bits> bits(1);
+  Array<int> out(1);
+  SetBitField<<<1, 1>>>(bits);
+  GetBitField<<<1, 1>>>(bits, out);
+  return out.At(0) == 701;
+}
+
+template <bool kFixed>
+__global__ void Exchange(int* slot, int* out) {
+  const int old = atomicExch(slot, 4);  // BUG
+  *out = (kFixed ? *slot : old) * 3;
+}
+
+// expect: uninitialized-read
+TWINS(exchange_with_an_unused_result_is_a_write) {
+  Array<int> slot(1), out(1);
+  Exchange<kFixed><<<1, 1>>>(slot, out);
+  return out.At(0) == 12;
+}
+
+// expect: uninitialized-read warning
+TWINS(copy_to_the_host_of_64_unwritten_bytes) {
+  Array<char> bytes(256);
+  cudaMemset(bytes, 1, kFixed ? 193 : 192);
+  char host[256];
+  cudaMemcpy(host, bytes, sizeof host, cudaMemcpyDeviceToHost);  // BUG
+  return host[0] == 1;
+}
+
+__global__ void Negate(int* data) {
+  data[threadIdx.x] = 1 - data[threadIdx.x];  // BUG
+}
+
+// expect: uninitialized-read
+TWINS(a_new_allocation_forgets_the_old_one) {
+  {
+    Array<int> old(8, All(1));
+  }
+  Array<int> data(8);
+  if (kFixed) cudaMemset(data, 0, 8 * sizeof(int));
+  Negate<<<1, 8>>>(data);
+  return data.Holds(All(1));
+}
+
+__device__ int without_initializer[4];
+
+__global__ void ReadVariable(int* out) { out[threadIdx.x] = without_initializer[threadIdx.x] + 1; }
+
+CASE(device_variables_start_as_zero) {
+  Array<int> out(4);
+  ReadVariable<<<1, 4>>>(out);
+  return out.Holds(All(1));
+}
