@@ -143,7 +143,7 @@ bool ElementsAgree(const Layout& layout, Tolerance tolerance, uint64_t x, uint64
 int BytesOf(Kind kind) { return LayoutOf(kind).bits * LayoutOf(kind).elements / 8; }
 
 std::vector<Sample> SamplesFor(const Form& form) {
-  Random random(1);  // NOLINT(bugprone-random-generator-seed)
+  Random random(1);
   const auto [first, second, third] = form.sources;
   const std::vector<uint64_t> third_edges = EdgesOf(third);
   std::vector<Sample> samples;

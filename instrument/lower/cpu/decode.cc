@@ -77,7 +77,7 @@ bool HasRightOperands(const DecodedInstruction& instruction) {
   }
   const auto sources = static_cast<int>(instruction.sources.size());
   const auto results = static_cast<int>(instruction.results.size());
-  if (row.sources.empty()) {
+  if (row.convention == Convention::kMatrixProduct) {
     return sources == FactorRegisters(form, form.m) + FactorRegisters(form, form.n) +
                           AccumulatorRegisters(form, form.TypeAt(3)) &&
            results == AccumulatorRegisters(form, form.TypeAt(0));

@@ -112,7 +112,7 @@ class FormBuilder {
     for (const PtxOperand& source : instruction.sources) {
       sources.push_back(Read(source, result_types.size()));
     }
-    const Values results = instruction.row->convention == Convention::kWarp
+    const Values results = instruction.row->convention >= Convention::kWarp
                                ? CallForWarp(instruction, sources)
                                : CallForLane(instruction, sources);
     Return(instruction, results, result_types);

@@ -61,6 +61,7 @@ constexpr auto kInstructions = std::to_array<InstructionRow>({
 
     {"mov", "", "pred b16 b32 b64 " WIDE_INTEGERS, "a", "Move"},
     {"nanosleep", "", "u32", "a", "DoNothing"},
+    {"griddepcontrol", "wait launch_dependents", "", "", "DoNothing"},
     {"add", "", "u16x2 s16x2", "a b", "AddPair"},
     {"min", "relu", "u16x2 s16x2", "a b", "MinimumOfPair"},
     {"max", "relu", "u16x2 s16x2", "a b", "MaximumOfPair"},
@@ -95,14 +96,14 @@ constexpr auto kInstructions = std::to_array<InstructionRow>({
     {"vset2", ORDERS " add", TWO_WORDS, "a b c", "VideoSet2", kVideo},
     {"vset4", ORDERS " add", TWO_WORDS, "a b c", "VideoSet4", kVideo},
 
-    {MMA, "", "f16 f32 / f16 / f16 / f16 f32", "", "MatrixMultiplyAdd", kWarp, "m16n8k8 m16n8k16"},
-    {MMA, "", "f32 / bf16 / bf16 / f32", "", "MatrixMultiplyAdd", kWarp, "m16n8k8 m16n8k16"},
-    {MMA, "", "f32 / tf32 / tf32 / f32", "", "MatrixMultiplyAdd", kWarp, "m16n8k4 m16n8k8"},
-    {MMA, "", "f16 f32 / e4m3 e5m2 / e4m3 e5m2 / f16 f32", "", "MatrixMultiplyAdd", kWarp, "m16n8k16 m16n8k32"},
-    {MMA, "rn", "f64 / f64 / f64 / f64", "", "MatrixMultiplyAdd", kWarp, "m8n8k4 m16n8k4 m16n8k8 m16n8k16"},
-    {MMA, "satfinite", "s32 / u8 s8 / u8 s8 / s32", "", "MatrixMultiplyAdd", kWarp, "m8n8k16 m16n8k16 m16n8k32"},
-    {MMA, "satfinite", "s32 / u4 s4 / u4 s4 / s32", "", "MatrixMultiplyAdd", kWarp, "m8n8k32 m16n8k32 m16n8k64"},
-    {MMA ".popc", "and xor", "s32 / b1 / b1 / s32", "", "MatrixMultiplyAdd", kWarp, "m8n8k128 m16n8k128 m16n8k256"},
+    {MMA, "", "f16 f32 / f16 / f16 / f16 f32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m16n8k8 m16n8k16"},
+    {MMA, "", "f32 / bf16 / bf16 / f32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m16n8k8 m16n8k16"},
+    {MMA, "", "f32 / tf32 / tf32 / f32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m16n8k4 m16n8k8"},
+    {MMA, "", "f16 f32 / e4m3 e5m2 / e4m3 e5m2 / f16 f32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m16n8k16 m16n8k32"},
+    {MMA, "rn", "f64 / f64 / f64 / f64", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k4 m16n8k4 m16n8k8 m16n8k16"},
+    {MMA, "satfinite", "s32 / u8 s8 / u8 s8 / s32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k16 m16n8k16 m16n8k32"},
+    {MMA, "satfinite", "s32 / u4 s4 / u4 s4 / s32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k32 m16n8k32 m16n8k64"},
+    {MMA ".popc", "and xor", "s32 / b1 / b1 / s32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k128 m16n8k128 m16n8k256"},
     {"movmatrix.sync.aligned.trans", "", "b16", "a", "TransposeMatrix", kWarp, "m8n8"},
 });
 // clang-format on

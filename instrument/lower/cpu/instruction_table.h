@@ -9,8 +9,9 @@ namespace devsan {
 
 enum class Convention : uint8_t {
   kScalar,
-  kVideo,  // Operands may select parts.
-  kWarp,   // The whole warp takes part.
+  kVideo,          // Operands may select parts.
+  kWarp,           // The whole warp takes part.
+  kMatrixProduct,  // Likewise, and the shape decides how many registers each operand has.
 };
 
 // Words are separated by spaces. The first row that fits an instruction gives its meaning.
@@ -18,10 +19,10 @@ struct InstructionRow {
   std::string_view name;       // The opcode, with the modifiers that it must have.
   std::string_view modifiers;  // Those that it may have.
   std::string_view types;      // The choices for each type that it names, with "/" between.
-  std::string_view sources;    // "a b c?" has an optional third. Empty for a matrix product.
+  std::string_view sources;    // "a b c?" has an optional third.
   std::string_view function;   // In semantics/.
   Convention convention = Convention::kScalar;
-  std::string_view shapes = {};  // NOLINT(readability-redundant-member-init): rows omit it.
+  std::string_view shapes = {};
 };
 
 struct RegisterRow {

@@ -4,6 +4,7 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Endian.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -39,6 +40,9 @@ std::unique_ptr<llvm::TargetMachine> CreateHostMachine(const llvm::Triple& tripl
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser();
+  // CodeGenPrepare is otherwise quadratic in functions of up to 10000 blocks.
+  static_cast<llvm::cl::opt<unsigned>*>(llvm::cl::getRegisteredOptions().lookup("cgpp-huge-func"))
+      ->setValue(0);
   llvm::SubtargetFeatures features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
     features.AddFeature(feature.first(), feature.second);

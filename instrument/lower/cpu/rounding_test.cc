@@ -74,7 +74,7 @@ class RoundingTest : public testing::Test {
   void ExpectAllRight() {
     const TestInstructions instructions(lines_);
     ASSERT_EQ(instructions.Error(), "");
-    std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
+    std::mt19937_64 random(1);
     for (size_t line = 0; line < lines_.size(); ++line) {
       for (int i = 0; i < 3000; ++i) {
         Sources x;

@@ -102,11 +102,11 @@ Bits FromCLibrary(Form form, Bits a) {
 extern "C" {
 
 // Without errno, which no kernel can read, these are pure.
-[[gnu::const]] float sinf(float) noexcept;   // NOLINT(readability-identifier-naming)
-[[gnu::const]] float cosf(float) noexcept;   // NOLINT(readability-identifier-naming)
-[[gnu::const]] float exp2f(float) noexcept;  // NOLINT(readability-identifier-naming)
-[[gnu::const]] float log2f(float) noexcept;  // NOLINT(readability-identifier-naming)
-[[gnu::const]] float tanhf(float) noexcept;  // NOLINT(readability-identifier-naming)
+[[gnu::const]] float sinf(float) noexcept;
+[[gnu::const]] float cosf(float) noexcept;
+[[gnu::const]] float exp2f(float) noexcept;
+[[gnu::const]] float log2f(float) noexcept;
+[[gnu::const]] float tanhf(float) noexcept;
 
 DEVSAN_INSTRUCTION Bits Add(Form form, Bits a, Bits b) {
   return Arithmetic(form, Operation::kSum, a, b);

@@ -33,7 +33,7 @@ extern "C" {
 
 DEVSAN_INSTRUCTION Bits Move(Form /*form*/, Bits a) { return a; }
 
-// The scheduler already lets other threads run at the end of a polling loop.
+// Nobody needs to sleep, since polling loops yield, and the launches of a stream never overlap.
 DEVSAN_INSTRUCTION Bits DoNothing(Form /*form*/) { return 0; }
 
 DEVSAN_INSTRUCTION Bits AddPair(Form form, Bits a, Bits b) {
