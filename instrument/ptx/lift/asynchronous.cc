@@ -1,9 +1,10 @@
-// Asynchronous copies and mbarriers, as ordinary accesses. A copy is made at once, by the thread
-// that starts it, so waiting for its group needs no code.
+// Asynchronous copies and mbarriers, as ordinary accesses by the thread that starts them. A bulk
+// copy is made at once; pending_copies.h has the others.
 
 #include <array>
 
 #include "instrument/ptx/lift/instructions.h"
+#include "instrument/ptx/lift/pending_copies.h"
 
 namespace devsan::ptx {
 namespace {
@@ -128,6 +129,7 @@ void LiftMemoryBarrier(Emitter& e) {
 // Without .noinc it adds one to the pending count and then arrives, which only publishes.
 void LiftArriveAfterCopies(Emitter& e) {
   e.Ignore({"arrive", "b64"});
+  EmitWaitForCopies(e.ir(), std::nullopt);
   MemoryBarrier barrier(e, 0, e.TakeSpace());
   if (e.Take("noinc")) {
     barrier.Advance(e.ir().getInt64(UINT64_MAX), Order::kRelease);
@@ -157,13 +159,16 @@ class Copy {
               {.space = to_.space, .scope = abi::Scope::kDevice, .op = operation}, piece);
   }
 
-  void Clear(uint32_t size) { e_.Store(destination_, to_, e_.ir().getIntN(size * 8, 0)); }
+  void Deliver(Value* bytes) {
+    if (to_.space != Space::kShared) e_.Fail("it must copy to shared memory");
+    MarkAsPendingCopy(*e_.Store(destination_, to_, bytes));
+  }
 
- private:
   Value* LoadPiece(Value* offset, uint32_t size) {
     return e_.Load(e_.ir().CreateAdd(source_, offset), from_, size * 8);
   }
 
+ private:
   Emitter& e_;
   abi::AccessInfo to_;
   abi::AccessInfo from_;
@@ -178,7 +183,8 @@ void LiftSmallCopy(Emitter& e) {
   const uint64_t size = e.Constant(2);
   if (size != 4 && size != 8 && size != 16) return e.Fail("it must copy 4, 8 or 16 bytes");
   Copy copy(e);
-  if (e.OperandCount() == (has_policy ? 4 : 3)) return copy.Move(ir.getInt64(0), size);
+  if (e.OperandCount() == (has_policy ? 4 : 3))
+    return copy.Deliver(copy.LoadPiece(ir.getInt64(0), size));
 
   const std::optional<Slot> slot = e.Find(e.At(3));
   Value* source_size =
@@ -186,16 +192,23 @@ void LiftSmallCopy(Emitter& e) {
           ? ir.CreateSelect(e.Read(3, kPredicate), ir.getInt32(0), ir.getInt32(size))
           : e.Read(3, kB32);
   Value* is_whole = ir.CreateICmpUGE(source_size, ir.getInt32(size));
-  e.If(is_whole, [&] { copy.Move(ir.getInt64(0), size); });
+  llvm::Type* type = ir.getIntNTy(size * 8);
+  Value* bytes = e.frame().NewAlloca(type);
+  e.If(is_whole, [&] { ir.CreateStore(copy.LoadPiece(ir.getInt64(0), size), bytes); });
   e.If(ir.CreateNot(is_whole), [&] {
-    copy.Clear(size);
-    e.Loop(source_size, 1, [&](Value* offset) { copy.Move(offset, 1); });
+    ir.CreateStore(ir.getIntN(size * 8, 0), bytes);
+    e.Loop(source_size, 1, [&](Value* offset) {
+      Value* byte = ir.CreateZExt(copy.LoadPiece(offset, 1), type);
+      byte = ir.CreateShl(byte, ir.CreateZExtOrTrunc(ir.CreateShl(offset, 3), type));
+      ir.CreateStore(ir.CreateOr(ir.CreateLoad(type, bytes), byte), bytes);
+    });
   });
+  copy.Deliver(ir.CreateLoad(type, bytes));
 }
 
 // cp.async.bulk and cp.reduce.async.bulk [to], [from], size, [mbarrier]
 void LiftBulkCopy(Emitter& e) {
-  if (e.Has("prefetch")) return e.IgnoreRest();
+  if (e.Has("prefetch") || e.Has("commit_group") || e.Has("wait_group")) return e.IgnoreRest();
   if (e.Has("tensor")) return e.Fail("copies through a tensor map are not supported");
   e.Take("bulk_group");
   IgnoreCacheHints(e);
@@ -215,10 +228,13 @@ void LiftBulkCopy(Emitter& e) {
 
 void LiftCopy(Emitter& e) {
   e.Take("async");
-  if (e.Has("commit_group") || e.Has("wait_group") || e.Has("wait_all")) return e.IgnoreRest();
-  if (e.Take("mbarrier")) return LiftArriveAfterCopies(e);
   if (e.Take("bulk")) return LiftBulkCopy(e);
-  LiftSmallCopy(e);
+  if (e.Take("mbarrier")) return LiftArriveAfterCopies(e);
+  if (e.Take("commit_group")) return EmitCommitCopies(e.ir());
+  if (e.Take("wait_group")) return EmitWaitForCopies(e.ir(), e.Constant(0));
+  if (!e.Take("wait_all")) return LiftSmallCopy(e);
+  EmitCommitCopies(e.ir());
+  EmitWaitForCopies(e.ir(), 0);
 }
 
 constexpr auto kForms = std::to_array<Form>({

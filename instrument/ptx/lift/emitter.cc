@@ -236,14 +236,13 @@ Value* Emitter::ReadAddress(size_t index, abi::Space space) {
   return ir().getInt64(0);
 }
 
-Value* Emitter::Access(Marker marker, Value* address, abi::AccessInfo info,
-                       llvm::ArrayRef<Value*> values, llvm::Type* result) {
-  llvm::SmallVector<Value*> operands = {address, ir().getInt32(info.Pack()),
-                                        mark_ != nullptr ? mark_->object : ir().getInt64(0),
-                                        ir().getInt64(mark_ != nullptr ? mark_->object_size : 0)};
-  llvm::append_range(operands, values);
-  llvm::CallInst* call = CreateMarker(ir(), marker, operands, result);
-  if (mark_ != nullptr && !mark_->local_name.empty()) {
+llvm::CallInst* Emitter::Access(Value* address, abi::AccessInfo info, llvm::ArrayRef<Value*> values,
+                                llvm::Type* result) {
+  llvm::CallInst* call = CreateAccess(ir(), address, info, values, result);
+  if (mark_ == nullptr) return call;
+  call->setArgOperand(kObject, mark_->object);
+  call->setArgOperand(kObjectSize, ir().getInt64(mark_->object_size));
+  if (!mark_->local_name.empty()) {
     llvm::LLVMContext& context = ir().getContext();
     call->setMetadata(kLocalNameMetadata,
                       llvm::MDNode::get(context, llvm::MDString::get(context, mark_->local_name)));
@@ -253,19 +252,19 @@ Value* Emitter::Access(Marker marker, Value* address, abi::AccessInfo info,
 
 Value* Emitter::Load(Value* address, abi::AccessInfo info, uint32_t bits) {
   info.kind = abi::AccessKind::kLoad;
-  return Access(Marker::kLoad, address, info, {}, ir().getIntNTy(bits));
+  return Access(address, info, {}, ir().getIntNTy(bits));
 }
 
-void Emitter::Store(Value* address, abi::AccessInfo info, Value* value) {
+llvm::CallInst* Emitter::Store(Value* address, abi::AccessInfo info, Value* value) {
   info.kind = abi::AccessKind::kStore;
-  Access(Marker::kStore, address, info, {value}, nullptr);
+  return Access(address, info, {value}, nullptr);
 }
 
 Value* Emitter::Update(Value* address, abi::AccessInfo info, Value* value, Value* expected) {
   info.kind = abi::AccessKind::kUpdate;
   info.strength = abi::Strength::kAtomic;
   if (expected == nullptr) expected = llvm::Constant::getNullValue(value->getType());
-  return Access(Marker::kAtomic, address, info, {value, expected}, value->getType());
+  return Access(address, info, {value, expected}, value->getType());
 }
 
 Value* Emitter::Warp(abi::WarpOp operation, Value* mask, Value* value, Value* source,

@@ -102,7 +102,7 @@ class Emitter {
   llvm::Value* ReadAddress(size_t index, abi::Space space);
   // These fill in the kind of access.
   llvm::Value* Load(llvm::Value* address, abi::AccessInfo info, uint32_t bits);
-  void Store(llvm::Value* address, abi::AccessInfo info, llvm::Value* value);
+  llvm::CallInst* Store(llvm::Value* address, abi::AccessInfo info, llvm::Value* value);
   llvm::Value* Update(llvm::Value* address, abi::AccessInfo info, llvm::Value* value,
                       llvm::Value* expected = nullptr);
   // Operands that are left out are zero.
@@ -117,8 +117,8 @@ class Emitter {
   llvm::Value* ReadName(const Operand& operand, Type type);
   void Assign(llvm::Value* pointer, llvm::Value* value);
   uint32_t FieldBits(const Operand& vector, uint32_t total_bits);
-  llvm::Value* Access(Marker marker, llvm::Value* address, abi::AccessInfo info,
-                      llvm::ArrayRef<llvm::Value*> values, llvm::Type* result);
+  llvm::CallInst* Access(llvm::Value* address, abi::AccessInfo info,
+                         llvm::ArrayRef<llvm::Value*> values, llvm::Type* result);
 
   Frame& frame_;
   const Instruction& instruction_;

@@ -54,6 +54,16 @@ llvm::Type* IrType(llvm::LLVMContext& context, Type type) {
   return type.bits == 32 ? llvm::Type::getFloatTy(context) : llvm::Type::getDoubleTy(context);
 }
 
+llvm::CallInst* CreateAccess(llvm::IRBuilderBase& builder, llvm::Value* address,
+                             abi::AccessInfo info, llvm::ArrayRef<llvm::Value*> values,
+                             llvm::Type* result) {
+  llvm::SmallVector<llvm::Value*> operands = {address, builder.getInt32(info.Pack()),
+                                              builder.getInt64(0), builder.getInt64(0)};
+  llvm::append_range(operands, values);
+  const Marker writer = info.Reads() ? Marker::kAtomic : Marker::kStore;
+  return CreateMarker(builder, info.Writes() ? writer : Marker::kLoad, operands, result);
+}
+
 llvm::Function* Callees::Get(uint32_t index) {
   llvm::Function*& function = functions_[index];
   if (function != nullptr) return function;
@@ -212,9 +222,7 @@ Slot Frame::CopyToLocalMemory(const Slot& parameter, const Declaration& declarat
     llvm::Value* piece = prologue_.CreateAlignedLoad(
         prologue_.getIntNTy(step * 8), prologue_.CreatePtrAdd(parameter.value, distance),
         llvm::Align(step));
-    CreateMarker(prologue_, Marker::kStore,
-                 {prologue_.CreateAdd(local.value, distance), prologue_.getInt32(info.Pack()),
-                  prologue_.getInt64(0), prologue_.getInt64(0), piece});
+    CreateAccess(prologue_, prologue_.CreateAdd(local.value, distance), info, {piece});
   }
   return local;
 }
@@ -251,14 +259,14 @@ std::optional<Slot> Frame::NewSlot(const Declaration& declaration) {
   } else {
     slot.type = prologue_.getIntNTy(declaration.type.bits * declaration.vector_size);
   }
-  // These are accessed in pieces, so PromoteRegisters may not see the bytes that stay unwritten.
-  if (IsPassedByValue(slot.size)) {
-    slot.value = NewAlloca(prologue_.getIntNTy(slot.size * 8));
-    prologue_.CreateStore(prologue_.getIntN(slot.size * 8, 0), slot.value);
-  } else {
-    slot.value = NewBytes(slot.size, kParameterAlignment);
-    prologue_.CreateMemSet(slot.value, prologue_.getInt8(0), slot.size,
-                           llvm::Align(kParameterAlignment));
+  slot.value = IsPassedByValue(slot.size) ? NewAlloca(prologue_.getIntNTy(slot.size * 8))
+                                          : NewBytes(slot.size, kParameterAlignment);
+  // PromoteRegisters cannot see bytes that stay unwritten here, and SROA cannot remove a memset.
+  for (uint64_t offset = 0; offset < slot.size; offset += sizeof(uint64_t)) {
+    const uint64_t size = std::min(slot.size - offset, sizeof(uint64_t));
+    llvm::Value* place =
+        offset == 0 ? slot.value : prologue_.CreatePtrAdd(slot.value, prologue_.getInt64(offset));
+    prologue_.CreateStore(prologue_.getIntN(size * 8, 0), place);
   }
   return slot;
 }

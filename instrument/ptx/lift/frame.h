@@ -21,6 +21,11 @@ namespace devsan::ptx {
 
 llvm::Type* IrType(llvm::LLVMContext& context, Type type);
 
+// A load, store or atomic, as `info.kind` says, with no object. `result` is what it reads.
+llvm::CallInst* CreateAccess(llvm::IRBuilderBase& builder, llvm::Value* address,
+                             abi::AccessInfo info, llvm::ArrayRef<llvm::Value*> values,
+                             llvm::Type* result = nullptr);
+
 constexpr bool IsPassedByValue(uint64_t size) {
   return size == 1 || size == 2 || size == 4 || size == 8;
 }
@@ -79,13 +84,13 @@ class Frame {
   // After a terminator, so that there is always a block to emit into.
   void StartUnreachableBlock() { builder_.SetInsertPoint(NewBlock()); }
   void EmitReturn();
+  llvm::AllocaInst* NewAlloca(llvm::Type* type);
 
  private:
   void ScanBody();
   void BindKernelParameters();
   void BindFunctionParameters();
   Slot CopyToLocalMemory(const Slot& parameter, const Declaration& declaration);
-  llvm::AllocaInst* NewAlloca(llvm::Type* type);
   llvm::AllocaInst* NewBytes(uint64_t size, uint32_t alignment);
   Slot NewLocal(const Declaration& declaration);
   std::optional<Slot> NewSlot(const Declaration& declaration);

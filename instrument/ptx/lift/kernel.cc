@@ -10,6 +10,7 @@
 #include "instrument/ptx/lift/frame.h"
 #include "instrument/ptx/lift/instructions.h"
 #include "instrument/ptx/lift/locations.h"
+#include "instrument/ptx/lift/pending_copies.h"
 #include "instrument/ptx/lift/refine.h"
 #include "instrument/ptx/syntax/lexer.h"
 #include "instrument/ptx/syntax/parser.h"
@@ -136,6 +137,7 @@ llvm::Expected<MarkedKernel> LiftKernel(const LinkedModule& module, uint32_t ind
       GuardSpeculatedLoads(function);
     }
   }
+  DelayPendingCopies(*kernel.entry);
   debug_info.Finish();
   return kernel;
 }

@@ -96,8 +96,11 @@ void LoadParameter(Emitter& e, Shape shape) {
 
 void StoreParameter(Emitter& e, Shape shape) {
   Value* pointer = FindCallParameter(e, 0, shape);
-  if (pointer == nullptr)
-    return e.Store(e.ReadAddress(0, Space::kGeneric), {}, ReadBits(e, 1, shape));
+  if (pointer == nullptr) {
+    Value* address = e.ReadAddress(0, Space::kGeneric);
+    e.Store(address, {}, ReadBits(e, 1, shape));
+    return;
+  }
   ForEachElement(e, e.At(1), shape, [&](const Operand& source, Type type, Value* offset) {
     Value* value = e.Reinterpret(e.Read(source, type), e.ir().getIntNTy(type.bits));
     e.ir().CreateAlignedStore(value, Advance(e, pointer, offset), llvm::Align());
