@@ -1,7 +1,6 @@
 #include "instrument/driver/machine.h"
 
 #include <dlfcn.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <array>
@@ -58,13 +57,7 @@ std::optional<fs::path> FindProgram(const std::string& name) {
   return std::nullopt;
 }
 
-fs::path FindInstallation() {
-  // The whole tree may be made of links, or the program may be one link to a tree elsewhere.
-  const fs::path started = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
-  fs::path beside = RealPath(started.parent_path() / "..");
-  if (Exists(beside / "lib/devsan")) return beside;
-  return RealPath("/proc/self/exe").parent_path().parent_path();
-}
+fs::path FindInstallation() { return RealPath("/proc/self/exe").parent_path().parent_path(); }
 
 std::optional<fs::path> FindCudaToolkit(const fs::path& compiler) {
   // A toolkit that was installed with the compiler, as in a conda environment, is known to fit it.
