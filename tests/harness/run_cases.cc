@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -40,6 +41,8 @@ auto filter = Option<std::string>("filter", ".", "Run the cases whose names matc
 auto parallel =
     Option<unsigned>("parallel", 0, "Cases to run at once (default: one for each core)");
 auto time_limit = Option<unsigned>("timeout", 60, "Seconds for each run");
+auto deadline =
+    Option<unsigned>("deadline", 0, "Seconds after which no case starts; the rest fail");
 auto verbose = Option<bool>("verbose", false, "Show the output of cases that fail");
 
 constexpr int kTimedOut = 124;
@@ -100,6 +103,10 @@ Outcome Execute(const Run& run, unsigned seed, const fs::path& scratch) {
 
 void Perform(Run& run, const fs::path& scratch) {
   if (AppliesTo(run.test.skipped_on, run.program)) return;
+  static const auto kStart = std::chrono::steady_clock::now();
+  if (deadline != 0 && std::chrono::steady_clock::now() - kStart > std::chrono::seconds(deadline)) {
+    run.fault = "not run before the deadline";
+  }
   for (unsigned seed = 0; seed < seeds && run.fault.empty(); ++seed) {
     const Outcome outcome = Execute(run, seed, scratch);
     run.log = outcome.output + outcome.errors;

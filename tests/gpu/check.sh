@@ -1,0 +1,143 @@
+#!/usr/bin/env bash
+# Checks devsan on a machine with an NVIDIA GPU. It needs nothing but the driver, and for one step
+# compute-sanitizer.
+set -uo pipefail
+export LC_ALL=C
+
+usage() {
+  cat <<'END'
+usage: check.sh [--device cuda|cuda-emulated] [--filter REGEX] [--logs DIR] [STEP...]
+
+  findings    run the test programs' cases (those that --filter names), and check their findings
+  rings       the same for one route, with rings of a few records
+  semantics   compare the results of instructions on the virtual device with this device's
+  times       time the benchmarks plain, and under each of devsan's tools
+  peer        time them under each of compute-sanitizer's tools
+
+Without steps it runs them all, within 8 minutes. Full output goes to the logs folder.
+END
+}
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+PATH=$here/bin:$PATH:/usr/local/cuda/bin
+device=cuda filter=. logs='' steps=()
+while (($# > 0)); do
+  case $1 in
+    --device) device=${2:?needs a value} && shift ;;
+    --filter) filter=${2:?needs a value} && shift ;;
+    --logs) logs=${2:?needs a value} && shift ;;
+    findings | rings | semantics | times | peer) steps+=("$1") ;;
+    --help) usage && exit ;;
+    *) usage >&2 && exit 2 ;;
+  esac
+  shift
+done
+((${#steps[@]} > 0)) || steps=(findings rings semantics times peer)
+logs=${logs:-$(mktemp -d)}
+mkdir -p "$logs" || exit
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export DEVSAN_CACHE_DIR=${DEVSAN_CACHE_DIR:-$scratch/cache}
+
+# The limits below are for a GPU. The emulated one is slower, and has no plain run.
+size=gpu patience=1
+if [[ $device != cuda ]]; then size=small patience=10; fi
+status=0 columns=()
+
+within() {
+  local seconds=$1
+  shift
+  timeout --kill-after=3 $((seconds * patience)) "$@"
+}
+
+cases() {
+  local seconds=$1 log=$logs/$2.log
+  shift 2
+  "$here/tests/run-cases" --device "$device" --filter "$filter" --verbose --timeout 20 \
+    --deadline $((seconds * patience)) "$@" >"$log" 2>&1 || status=1
+  grep '^FAILED ' "$log" | cut -c 1-200 | head -n 30
+  sed -n "/^on $device  /,\$p" "$log"
+}
+
+step_findings() { cases 150 findings "$here"/tests/*.{clang-O0,clang-O3,nvcc}; }
+step_rings() { cases 30 rings --ring-records 4 "$here"/tests/{memory_model,races}.clang-O3; }
+
+step_semantics() {
+  local program=$here/semantics/semantics log=$logs/semantics.log real=()
+  [[ $device == cuda ]] || real=(sanitizer-run --device "$device" --tool memcheck)
+  within 15 "${real[@]}" "$program" dump "$logs/semantics.dump" >"$log" 2>&1 &&
+    within 45 sanitizer-run --device cpu --tool memcheck "$program" compare \
+      "$logs/semantics.dump" >>"$log" 2>&1 || status=1
+  tail -n 20 "$log" | cut -c 1-200
+}
+
+# measure COLUMN SECONDS [LAUNCHER...]: a kernel that does not finish in time gets no figure.
+measure() {
+  local column=$1 seconds=$2 repeats=5
+  shift 2
+  [[ $column != cs-* ]] || repeats=1
+  columns+=("$scratch/$column")
+  echo "== $column" >>"$logs/times.log"
+  within "$seconds" "$@" "$here/benchmarks/kernels" --size $size --repeats $repeats 2>&1 |
+    tee -a "$logs/times.log" | grep -E '^[a-z]+ +[0-9.]+ ms$' >"$scratch/$column"
+  local result=${PIPESTATUS[0]}
+  if ((result != 0)); then echo "$column: status $result (124 means out of time)"; fi
+  return "$result"
+}
+
+measure_plain() {
+  [[ $device != cuda || -e $scratch/plain ]] || measure plain 10 || status=1
+}
+
+step_times() {
+  measure_plain
+  for tool in memcheck racecheck initcheck synccheck all; do
+    measure $tool 20 sanitizer-run --device "$device" --tool $tool || status=1
+  done
+}
+
+step_peer() {
+  if [[ $device != cuda ]] || ! command -v compute-sanitizer >/dev/null; then
+    echo "skipped: it needs a GPU and compute-sanitizer"
+    return
+  fi
+  measure_plain
+  for tool in memcheck initcheck synccheck; do
+    measure cs-$tool 15 compute-sanitizer --tool $tool
+  done
+  measure cs-racecheck 45 compute-sanitizer --tool racecheck
+}
+
+# Prints milliseconds, and each column's geometric mean against the first, over the kernels it has.
+print_times() {
+  awk '
+    { if (!($1 in seen)) { seen[$1]; names[++count] = $1 } time[FILENAME, $1] = $2 }
+    END {
+      printf "%-12s", "ms"
+      for (c = 1; c < ARGC; c++) { name = ARGV[c]; sub(".*/", "", name); printf "%13s", name }
+      for (k = 1; k <= count; k++) {
+        printf "\n%-12s", names[k]
+        for (c = 1; c < ARGC; c++) {
+          own = time[ARGV[c], names[k]]; first = time[ARGV[1], names[k]]
+          printf "%13s", (own > 0 ? own : "-")
+          if (own > 0 && first > 0) { logs[c] += log(own / first); have[c]++ }
+        }
+      }
+      printf "\n%-12s", "ratio"
+      for (c = 1; c < ARGC; c++) {
+        printf "%13s", have[c] ? sprintf("%.2f", exp(logs[c] / have[c])) (have[c] < count ? "*" : "") : "-"
+      }
+      print "\nThe ratio is a geometric mean against the first column; * marks one with kernels missing."
+    }' "${columns[@]}"
+}
+
+if [[ $device == cuda ]]; then
+  within 10 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+fi
+for step in "${steps[@]}"; do
+  echo "== $step (at $SECONDS s)"
+  "step_$step"
+done
+if ((${#columns[@]} > 0)); then print_times; fi
+echo "$( ((status == 0)) && echo PASSED || echo FAILED) in $SECONDS s; the logs are in $logs"
+exit $status
