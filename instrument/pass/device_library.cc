@@ -131,8 +131,7 @@ llvm::Function* DeviceLibrary::DefinePerform(abi::AccessInfo info, llvm::Integer
   return function;
 }
 
-llvm::Function* DeviceLibrary::Access(const PlannedAccess& access, llvm::IntegerType* type,
-                                      bool has_view) {
+llvm::Function* DeviceLibrary::Access(const PlannedAccess& access, llvm::IntegerType* type) {
   llvm::IRBuilder<> types(type->getContext());
   llvm::Type* word = types.getInt64Ty();
   auto* result_type = llvm::StructType::get(type, type, word);
@@ -140,9 +139,8 @@ llvm::Function* DeviceLibrary::Access(const PlannedAccess& access, llvm::Integer
       result_type,
       {types.getPtrTy(), types.getPtrTy(), word, word, type, type, type, word, types.getInt32Ty()},
       false);
-  const std::string name =
-      llvm::formatv("devsan_access_{0}_{1}_{2:x-}_{3:x-}_{4}", type->getBitWidth(), access.size,
-                    access.info.Pack(), access.flags, has_view);
+  const std::string name = llvm::formatv("devsan_access_{0}_{1}_{2:x-}_{3:x-}", type->getBitWidth(),
+                                         access.size, access.info.Pack(), access.flags);
 
   return Define(name, function_type, [&](llvm::IRBuilderBase& builder, llvm::Function& function) {
     using device::Operands;
@@ -159,16 +157,12 @@ llvm::Function* DeviceLibrary::Access(const PlannedAccess& access, llvm::Integer
                parameter(AccessParameter::kUnwritten));
     StoreWords(builder, operands, offsetof(Operands, origin), parameter(AccessParameter::kOrigin));
 
-    llvm::Value* view = llvm::ConstantPointerNull::get(builder.getPtrTy());
-    if (has_view) {
-      view = parameter(AccessParameter::kView);
-      parameter(AccessParameter::kView)->addAttr(llvm::Attribute::NonNull);
-    }
     Call(builder, "access",
-         {parameter(AccessParameter::kThread), view, parameter(AccessParameter::kRoot),
-          parameter(AccessParameter::kAddress), builder.getInt32(access.size),
-          builder.getInt32(access.info.Pack()), builder.getInt32(access.flags),
-          parameter(AccessParameter::kSite), DefinePerform(access.info, type), operands});
+         {parameter(AccessParameter::kThread), parameter(AccessParameter::kView),
+          parameter(AccessParameter::kRoot), parameter(AccessParameter::kAddress),
+          builder.getInt32(access.size), builder.getInt32(access.info.Pack()),
+          builder.getInt32(access.flags), parameter(AccessParameter::kSite),
+          DefinePerform(access.info, type), operands});
 
     llvm::Value* results[] = {
         LoadWords(builder, operands, offsetof(Operands, result), type),

@@ -39,7 +39,7 @@ class DeviceLibrary {
   llvm::CallInst* CallSpecialized(llvm::IRBuilderBase& builder, llvm::StringRef name,
                                   llvm::ArrayRef<llvm::Value*> arguments, unsigned constant);
 
-  llvm::Function* Access(const PlannedAccess& access, llvm::IntegerType* type, bool has_view);
+  llvm::Function* Access(const PlannedAccess& access, llvm::IntegerType* type);
 
   void LinkInto(const KernelPlan& plan);
 

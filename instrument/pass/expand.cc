@@ -4,7 +4,7 @@
 #include <llvm/Support/FormatVariadic.h>
 
 #include "instrument/pass/device_library.h"
-#include "instrument/pass/merge_checks.h"
+#include "instrument/pass/guards.h"
 #include "instrument/pass/plan.h"
 #include "instrument/pass/prepare.h"
 #include "instrument/pass/rewrite.h"
@@ -54,8 +54,7 @@ llvm::Expected<ExpandedKernel> Expand(MarkedKernel kernel, abi::Target target, a
   KernelPlan plan = PlanKernel(kernel, target, checks);
   // The other checks cost so much more than bounds that a second copy of them would not pay.
   if (checks != abi::kNoChecks && (checks & (abi::kCheckRaces | abi::kCheckUnwritten)) == 0) {
-    MergeBoundsChecks(*kernel.module, plan);
-    plan = PlanKernel(kernel, target, checks);
+    PlanGuards(*kernel.module, plan);
   }
   const size_t argument_bytes =
       plan.description.ParametersOffset() + kernel.signature.parameter_size;
@@ -67,7 +66,9 @@ llvm::Expected<ExpandedKernel> Expand(MarkedKernel kernel, abi::Target target, a
   for (llvm::Function& function : *kernel.module) {
     if (!function.isDeclaration()) functions.push_back(&function);
   }
-  for (llvm::Function* function : functions) RewriteFunction(*function, plan, library);
+  FastPaths fast_paths;
+  for (llvm::Function* function : functions) RewriteFunction(*function, plan, library, fast_paths);
+  if (!fast_paths.guards.empty()) AddFastVersions(*kernel.module, fast_paths);
   if (plan.sites.sites().size() > kMaxSites)
     return TooMany(plan.sites.sites().size(), "sites", kMaxSites);
   llvm::Function* entry = CreateEntry(*kernel.entry, library, argument_bytes);

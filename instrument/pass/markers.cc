@@ -34,7 +34,6 @@ constexpr auto kForms = std::to_array<MarkerForm>({
     {"barrier", 32, Effect::kConvergent},
     {"warp", 64, Effect::kConvergent},
     {"fence", kVoid, Effect::kOrdered},
-    {"guard", 1, Effect::kOrdered},
     {"printf", 32, Effect::kOrdered},
     {"assert", kVoid, Effect::kNoReturn},
     {"exit", kVoid, Effect::kNoReturn},

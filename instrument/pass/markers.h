@@ -63,9 +63,6 @@ enum class Marker : uint8_t {
   kWarp,     // i64 (i32 OP, i32 mask, i64 value, i32 source, i32 clamp); see abi::WarpOp
   kFence,    // void (i32 SCOPE)
 
-  // Made only by Expand: whether SPAN bytes from `address` lie in its object, and it is aligned.
-  kGuard,  // i1 (i64 address, i32 INFO, i64 object, i64 SIZE, i64 SPAN, i64 ALIGNMENT)
-
   kPrintf,  // i32 (i64 format, i64 arguments)
   kAssert,  // void (i64 message); the constant 0 for a trap. It does not return.
   kExit,    // void (). It does not return.

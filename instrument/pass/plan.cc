@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 
-#include "instrument/pass/merge_checks.h"
 #include "instrument/pass/origins.h"
 #include "runtime/abi/virtual_device.h"
 
@@ -152,8 +151,6 @@ class Planner {
       if (IsAccess(&call)) {
         PlanAccess(call, origins, waits, dominators).loop_depth =
             loops.getLoopDepth(call.getParent());
-      } else if (marker == Marker::kGuard) {
-        plan_.accesses[&call].object = ObjectOf(call, origins);
       } else {
         NoteMarker(call, *marker);
       }
@@ -218,7 +215,8 @@ class Planner {
     access.object =
         Enabled(abi::kAllChecks) ? ObjectOf(call, origins) : PlannedObject{.space = SpaceOf(call)};
     access.info.space = access.object.space;
-    if (call.getMetadata(kInBoundsMetadata) != nullptr) access.flags |= device::kInBounds;
+    access.first_check = &call;
+    if (access.object.root == nullptr) access.flags |= device::kNoObject;
     if (!call.use_empty()) access.flags |= device::kResultUsed;
     if (waits.polls.contains(&call)) access.flags |= device::kPolls;
     if (waits.in_wait_loop.contains(&call)) access.flags |= device::kInWaitLoop;

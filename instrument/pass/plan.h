@@ -30,9 +30,13 @@ struct PlannedAccess {
   abi::AccessInfo info;  // With the narrowest space that is certain.
   device::AccessFlags flags = 0;
   uint32_t site = 0;
+  llvm::Instruction* first_check = nullptr;  // Where its view is first needed.
   unsigned loop_depth = 0;
   bool inlined = true;  // Whether its checks are.
 };
+
+// Accesses of one size and object, with their offsets from one address, lowest first.
+using GuardedRange = std::vector<std::pair<llvm::CallInst*, int64_t>>;
 
 // Stands for the reserved area among the indices of shared variables.
 inline constexpr uint32_t kReservedSharedIndex = ~0U;
@@ -43,7 +47,9 @@ struct KernelPlan {
   device::KernelTraits traits{};
   std::vector<device::SharedObject> shared_objects;
 
-  llvm::MapVector<llvm::CallInst*, PlannedAccess> accesses;  // Guards too, with only their object.
+  llvm::MapVector<llvm::CallInst*, PlannedAccess> accesses;
+  llvm::DenseMap<const llvm::CallInst*, std::vector<GuardedRange>>
+      guards;  // By a run's first access.
   std::vector<WatchingLoop> loops;
   // From a root marker to its place in `description.roots` or in `shared_objects`.
   llvm::DenseMap<const llvm::Value*, uint32_t> root_indices;

@@ -24,10 +24,12 @@ bool ReadsDynamicSharedSize(const llvm::Instruction& instruction) {
 
 class Rewriter {
  public:
-  Rewriter(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library)
+  Rewriter(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library,
+           FastPaths& fast_paths)
       : function_(function),
         plan_(plan),
         library_(library),
+        fast_paths_(fast_paths),
         thread_(function.getArg(kThreadParameter)),
         builder_(function.getContext()),
         unwritten_(function, (plan.traits.checks & abi::kCheckUnwritten) != 0) {}
@@ -118,8 +120,6 @@ class Rewriter {
       case Marker::kStore:
       case Marker::kAtomic:
         return ReplaceAccess(call);
-      case Marker::kGuard:
-        return ReplaceGuard(call);
       case Marker::kParameter: {
         const uint64_t offset = ConstantOperand(call, 0);
         return builder_.CreateAlignedLoad(
@@ -173,13 +173,36 @@ class Rewriter {
                : address;
   }
 
-  llvm::Value* ReplaceGuard(llvm::CallInst& call) {
-    llvm::Value* view = views_->Of(plan_.accesses.find(&call)->second.object).view;
-    if (view == nullptr) return builder_.getFalse();
-    return builder_.CreateIsNotNull(
-        library_.Call(builder_, "guard",
-                      {view, GenericAddress(call, call.getArgOperand(kAddress)),
-                       call.getArgOperand(kValue), call.getArgOperand(kValue + 1)}));
+  void EmitGuards(const std::vector<GuardedRange>& ranges) {
+    llvm::Value* all_hold = builder_.getInt32(1);
+    for (const GuardedRange& range : ranges) {
+      const auto [lowest, begin] = range.front();
+      const PlannedAccess& access = plan_.accesses[lowest];
+      llvm::Value* address = GenericAddress(*lowest, access.address);
+      llvm::Value* holds =
+          library_.Call(builder_, "guard",
+                        {views_->Of(access.object).view,
+                         builder_.getInt32(static_cast<uint32_t>(access.object.space)), address,
+                         builder_.getInt64(range.back().second + access.size - begin),
+                         builder_.getInt64(access.size)});
+      all_hold = builder_.CreateAnd(holds, all_hold);
+      for (const auto [member, offset] : range)
+        guarded_addresses_[member] = {address, offset - begin};
+    }
+    fast_paths_.guards.push_back(llvm::cast<llvm::Instruction>(builder_.CreateIsNotNull(all_hold)));
+  }
+
+  // Its address there is one register and a constant, which fits into the instruction.
+  void NoteFastPath(llvm::CallInst& marker, llvm::CallInst& checked) {
+    const auto guarded = guarded_addresses_.find(&marker);
+    if (guarded == guarded_addresses_.end()) return;
+    PlannedAccess unchecked = plan_.accesses[&marker];
+    unchecked.flags |= device::kInBounds;
+    const auto [lowest, distance] = guarded->second;
+    fast_paths_.accesses.push_back(
+        {&checked, library_.Access(unchecked, AccessedType(marker)),
+         llvm::BinaryOperator::CreateAdd(lowest, builder_.getInt64(distance), "",
+                                         checked.getIterator())});
   }
 
   llvm::Value* ReplaceAccess(llvm::CallInst& call) {
@@ -189,6 +212,8 @@ class Rewriter {
     const auto operand_or_zero = [&](unsigned index) -> llvm::Value* {
       return index < call.arg_size() ? call.getArgOperand(index) : llvm::ConstantInt::get(type, 0);
     };
+    if (const auto run = plan_.guards.find(&call); run != plan_.guards.end())
+      EmitGuards(run->second);
     CheckUse(call, call.getArgOperand(kAddress));
     if (access.info.op == abi::AtomicOp::kCompareExchange)
       CheckUse(call, call.getArgOperand(kExpected));
@@ -197,11 +222,12 @@ class Rewriter {
     const Shadow stored = unwritten_.Of(operand_or_zero(kValue));
     const bool has_view = view.view != nullptr;
     llvm::CallInst* checked = builder_.CreateCall(
-        library_.Access(access, type, has_view),
+        library_.Access(access, type),
         {thread_, has_view ? view.view : llvm::ConstantPointerNull::get(builder_.getPtrTy()),
          has_view ? view.root : builder_.getInt64(0), address, operand_or_zero(kValue),
          operand_or_zero(kExpected), stored.bits, stored.origin, builder_.getInt32(access.site)});
     checked->addFnAttr(access.inlined ? llvm::Attribute::AlwaysInline : llvm::Attribute::NoInline);
+    NoteFastPath(call, *checked);
 
     unwritten_.Set(
         &call, {builder_.CreateExtractValue(checked, 1), builder_.CreateExtractValue(checked, 2)});
@@ -255,18 +281,21 @@ class Rewriter {
   llvm::Function& function_;
   KernelPlan& plan_;
   DeviceLibrary& library_;
+  FastPaths& fast_paths_;
   llvm::Value* thread_;
   llvm::IRBuilder<> builder_;
   UnwrittenBits unwritten_;
   std::optional<Views> views_;
+  llvm::DenseMap<const llvm::CallInst*, std::pair<llvm::Value*, int64_t>> guarded_addresses_;
   // A replacement may itself be a marker, so it must follow that one's own replacement.
   std::vector<std::pair<llvm::Instruction*, llvm::TrackingVH<llvm::Value>>> replacements_;
 };
 
 }  // namespace
 
-void RewriteFunction(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library) {
-  Rewriter(function, plan, library).Run();
+void RewriteFunction(llvm::Function& function, KernelPlan& plan, DeviceLibrary& library,
+                     FastPaths& fast_paths) {
+  Rewriter(function, plan, library, fast_paths).Run();
 }
 
 }  // namespace devsan

@@ -36,9 +36,9 @@ Views::Views(llvm::Function& function, const KernelPlan& plan, DeviceLibrary& li
   std::map<PlannedObject, llvm::Instruction*> uses_dominators;
   for (const auto& [call, access] : plan.accesses) {
     if (call->getFunction() != &function) continue;
-    const auto [known, is_new] = uses_dominators.emplace(access.object, call);
+    const auto [known, is_new] = uses_dominators.emplace(access.object, access.first_check);
     if (is_new) objects.push_back(access.object);
-    known->second = dominators.findNearestCommonDominator(known->second, call);
+    known->second = dominators.findNearestCommonDominator(known->second, access.first_check);
   }
 
   for (const PlannedObject& object : objects) {
@@ -54,7 +54,6 @@ Views::Views(llvm::Function& function, const KernelPlan& plan, DeviceLibrary& li
                        object.array != nullptr ? object.array : object.root, dominators, loops);
     llvm::IRBuilder<> builder(place);
     view = Emit(builder, object);
-    if (!is_static) view.made_at = place->getPrevNode();
   }
 }
 

@@ -15,8 +15,6 @@ class Views {
   struct View {
     llvm::Value* view = nullptr;  // A pointer to the ObjectView, or null if there is no object.
     llvm::Value* root = nullptr;  // The generic address that reports name as the pointer's source.
-    // The view is good from here on. Null if it is good in all of the function.
-    llvm::Instruction* made_at = nullptr;
   };
 
   // Emits all of them, and puts the function's local frames on the thread's list.

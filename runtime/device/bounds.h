@@ -18,10 +18,15 @@ struct Access {
   DEVSAN_INLINE bool Has(AccessFlags flag) const { return (flags & flag) != 0; }
 };
 
-DEVSAN_INLINE bool Fits(const abi::ObjectView& view, uint64_t address, uint64_t size,
-                        uint64_t alignment) {
+DEVSAN_INLINE bool Fits(const abi::ObjectView& view, abi::Space space, uint64_t address,
+                        uint64_t size, uint64_t alignment) {
+  // A GPU uses only the low half of a shared address.
+  const bool narrow = !kIsVirtualDevice && space == abi::Space::kShared;
+  const auto offset = static_cast<uint32_t>(address - view.begin);
+  const auto extent = static_cast<uint32_t>(view.size);
   const bool aligned = (address & (alignment - 1)) == 0;
-  const bool inside = Holds(view, address, size);
+  const bool inside = narrow ? extent >= size && offset <= extent - static_cast<uint32_t>(size)
+                             : Holds(view, address, size);
   return aligned && inside;
 }
 
@@ -34,52 +39,79 @@ DEVSAN_INLINE void MarkOverlapWritten(uint64_t address, uint32_t size, uint64_t 
   }
 }
 
-DEVSAN_COLD void ReportBadAccess(const abi::Launch* launch, Lane* lane, uint64_t address,
-                                 uint64_t root, uint32_t size, abi::Space space, uint32_t site,
-                                 uint64_t begin, uint64_t object_size, uint8_t* written) {
-  if (written != nullptr) MarkOverlapWritten(address, size, begin, object_size, written);
-  Event event = At(lane, root != 0 ? root : address,
-                   {.kind = (address & (size - 1)) != 0 ? abi::RecordKind::kMisaligned
-                                                        : abi::RecordKind::kBadAddress,
-                    .site = site,
-                    .detail = static_cast<uint32_t>(object_size)});
-  if (space == abi::Space::kShared) event.flags = abi::kInSharedMemory;
+DEVSAN_INLINE void ReportBadAccess(Context context, const Access& access,
+                                   const abi::ObjectView& view) {
+  const uint64_t address = access.address;
+  if (view.written != nullptr) {
+    MarkOverlapWritten(address, access.size, view.begin, view.size, view.written);
+  }
+  const bool aligned = (address & (access.size - 1)) == 0;
+  Event event = At(context.lane, access.root != 0 ? access.root : address,
+                   {.kind = aligned ? abi::RecordKind::kBadAddress : abi::RecordKind::kMisaligned,
+                    .site = access.site,
+                    .detail = static_cast<uint32_t>(view.size)});
+  if (access.info.space == abi::Space::kShared) event.flags = abi::kInSharedMemory;
   const uint64_t base =
-      event.flags == abi::kInSharedMemory ? SharedWindow(lane) + SharedOrigin() : 0;
+      event.flags == abi::kInSharedMemory ? SharedWindow(context.lane) + SharedOrigin() : 0;
   event.address = address - base;
-  event.operand = root != 0 ? root - base : abi::kNoRoot;
+  event.operand = access.root != 0 ? access.root - base : abi::kNoRoot;
   // The host tells an overrun, a freed object and a wild pointer apart, so those must not merge.
-  event.merge_key = object_size != 0 ? 0 : address < abi::kNullPageSize ? 1 : 2;
-  Send({launch, lane}, event);
+  event.merge_key = view.size != 0 ? 0 : address < abi::kNullPageSize ? 1 : 2;
+  Send(context, event);
+}
+
+// The constants of an access, in one register.
+DEVSAN_INLINE uint32_t PackForm(const Access& access) {
+  return access.site << 16 | access.size << 8 | static_cast<uint32_t>(access.info.space) << 2 |
+         (access.info.Writes() ? 2 : 0) | (access.Has(kFixedObject) ? 1 : 0);
+}
+
+// For an access that does not fit the object from `begin`, if there is one. Returns whether it
+// fits `landed` instead and may go ahead; otherwise it has been reported.
+DEVSAN_COLD bool JudgeMisfit(const abi::Launch* launch, Lane* lane, uint8_t* scratch,
+                             const LocalFrame* frames, uint64_t address, uint64_t root,
+                             uint32_t form, uint64_t begin, uint64_t size, uint8_t* written,
+                             abi::ObjectView* landed) {
+  const auto space = static_cast<abi::Space>(form >> 2 & 7);
+  Access access = {address, root, form >> 8 & 255, {.space = space}, 0, form >> 16};
+  abi::ObjectView view = PlainView(begin, size);
+  view.written = written;
+
+  // Shared and local objects lie side by side, so a pointer found in one may be its neighbour's
+  // end. Only a global object binds the pointers that are found in it.
+  const bool bound = (form & 1) != 0 ||
+                     (size != 0 && !IsShared(SharedWindow(lane), begin) && !IsLocal(lane, begin));
+  if (!bound) {
+    FindObject(launch, lane, scratch, frames, address, space, landed);
+    if (Fits(*landed, space, address, access.size, access.size)) return true;
+    if (size == 0) view = *landed;
+    if (view.size != 0) access.root = view.begin;
+  }
+  if (!Enabled(abi::kCheckUnwritten) || (form & 2) == 0) view.written = nullptr;
+  ReportBadAccess({launch, lane}, access, view);
+  return false;
 }
 
 // Returns whether the access may go ahead. If so, `view` is the object that holds it.
 DEVSAN_INLINE bool CheckBounds(const Thread& thread, const Access& access, abi::ObjectView& view) {
   if (access.Has(kInBounds)) return true;
-  if (__builtin_expect(Fits(view, access.address, access.size, access.size), 1)) return true;
-
-  // Shared and local objects lie side by side, so a pointer found in one may be its neighbour's
-  // end. Only a global object binds the pointers that are found in it.
-  const abi::Space space = access.info.space;
-  const bool bound = access.Has(kFixedObject) ||
-                     (view.size != 0 && (space == abi::Space::kGlobal ||
-                                         (!IsShared(thread.shared_window, view.begin) &&
-                                          !IsLocal(thread.context.lane, view.begin))));
-  uint64_t root = access.root;
-  if (!bound) {
-    const abi::ObjectView landed = FindObject(thread, access.address, space);
-    if (Fits(landed, access.address, access.size, access.size)) {
-      view = landed;
-      return true;
-    }
-    if (view.size == 0) view = landed;
-    if (view.size != 0) root = view.begin;
+  if (access.info.space == abi::Space::kShared && access.Has(kNoObject)) {
+    view = FindObject(thread, access.address, abi::Space::kShared);
   }
-  const bool marks_written = Enabled(abi::kCheckUnwritten) && access.info.Writes();
-  ReportBadAccess(thread.context.launch, thread.context.lane, access.address, root, access.size,
-                  space, access.site, view.begin, view.size,
-                  marks_written ? view.written : nullptr);
-  return false;
+  if (__builtin_expect(Fits(view, access.info.space, access.address, access.size, access.size), 1))
+    return true;
+
+  const bool fixed = access.Has(kFixedObject);
+  const bool global = access.info.space == abi::Space::kGlobal;
+  abi::ObjectView landed;
+  const bool fits = JudgeMisfit(
+      thread.context.launch, thread.context.lane, fixed || global ? nullptr : thread.scratch,
+      fixed || global ? nullptr : thread.frames, access.address, access.root, PackForm(access),
+      view.begin, view.size, Enabled(abi::kCheckUnwritten) ? view.written : nullptr,
+      fixed ? nullptr : &landed);
+  if (fixed || !fits) return false;
+  view = landed;
+  return true;
 }
 
 }  // namespace devsan::device

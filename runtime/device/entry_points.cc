@@ -153,9 +153,9 @@ DEVSAN_ENTRY void devsan_enter_frame(Thread* thread, LocalFrame* frame) {
 
 DEVSAN_ENTRY void devsan_leave_frame(Thread* thread) { thread->frames = thread->frames->caller; }
 
-DEVSAN_ENTRY uint32_t devsan_guard(const abi::ObjectView* view, uint64_t address, uint64_t size,
-                                   uint64_t alignment) {
-  return Fits(*view, address, size, alignment) ? 1 : 0;
+DEVSAN_ENTRY uint32_t devsan_guard(const abi::ObjectView* view, uint32_t space, uint64_t address,
+                                   uint64_t size, uint64_t alignment) {
+  return Fits(*view, static_cast<abi::Space>(space), address, size, alignment) ? 1 : 0;
 }
 
 // Operations
@@ -164,7 +164,7 @@ DEVSAN_ENTRY void devsan_access(Thread* thread, const abi::ObjectView* view, uin
                                 uint64_t address, uint32_t size, uint32_t info, AccessFlags flags,
                                 uint32_t site, Perform perform, Operands* operands) {
   CheckedAccess(*thread, {address, root, size, abi::AccessInfo::Unpack(info), flags, site},
-                view != nullptr ? *view : abi::ObjectView{}, perform, *operands);
+                (flags & kNoObject) != 0 ? abi::ObjectView{} : *view, perform, *operands);
 }
 
 DEVSAN_ENTRY void devsan_use(const Thread* thread, uint32_t unwritten, uint64_t origin,

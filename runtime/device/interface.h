@@ -57,6 +57,7 @@ inline constexpr AccessFlags kPolls = 8;  // Its value decides whether a loop en
 inline constexpr AccessFlags kInWaitLoop = 16;
 // It moves a whole word to change the bytes at its address, and only those count.
 inline constexpr AccessFlags kPartOfWord = 32;
+inline constexpr AccessFlags kNoObject = 64;  // It has no view, and is judged by where it lands.
 
 // Where unwritten bits were read: the site in the top 16 bits, then kComputed, then the address.
 inline constexpr int kOriginSiteShift = 48;

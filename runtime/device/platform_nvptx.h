@@ -40,7 +40,9 @@ DEVSAN_INLINE uint32_t SharedOrigin() {
 }
 DEVSAN_INLINE uint64_t SharedWindow(const Lane* /*lane*/) {
   // NOLINTNEXTLINE(google-readability-casting): only this cast changes the address space
-  return reinterpret_cast<uint64_t>((uint8_t*)devsan_shared) - SharedOrigin();
+  const uint64_t window = reinterpret_cast<uint64_t>((uint8_t*)devsan_shared) - SharedOrigin();
+  // Showing that it is aligned lets an access's alignment be checked without it.
+  return window / 256 * 256;
 }
 DEVSAN_INLINE bool IsLocal(const Lane* /*lane*/, uint64_t address) {
   return __nvvm_isspacep_local(reinterpret_cast<const void*>(address));

@@ -3,6 +3,7 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -16,6 +17,14 @@ constexpr uint32_t kOldestArchitecture = 70;
 constexpr uint32_t kNewestArchitecture = 90;
 // The first with large parameter blocks; drivers have read it since CUDA 12.1.
 constexpr char kPtxVersion[] = "+ptx81";
+
+// It hoists nothing out of loops. LLVM would hoist the address arithmetic of every check, cold ones
+// too, at the cost of a hundred registers; ptxas hoists only what it can afford.
+constexpr char kPipeline[] =
+    "always-inline,globaldce,ipsccp,deadargelim,cgscc(function-attrs),function("
+    "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa,jump-threading,"
+    "correlated-propagation,gvn<no-pre;no-load-pre>,sccp,bdce,instcombine<no-verify-fixpoint>,dse,"
+    "adce,simplifycfg,sink),globaldce";
 
 void CreateKernel(llvm::Function& entry, const NvptxOptions& options) {
   llvm::IRBuilder<> builder(entry.getContext());
@@ -54,6 +63,10 @@ llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Funct
   LLVMInitializeNVPTXTarget();
   LLVMInitializeNVPTXTargetMC();
   LLVMInitializeNVPTXAsmPrinter();
+  // For the reason given at kPipeline, and for 32-bit shared addresses.
+  for (const char* option : {"disable-machine-licm", "nvptx-short-ptr"}) {
+    llvm::cl::getRegisteredOptions()[option]->addOccurrence(0, "", "true");
+  }
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(module.getTargetTriple(), error);
   if (target == nullptr) return llvm::createStringError(error);
@@ -65,9 +78,10 @@ llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Funct
   const std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
       module.getTargetTriple(), processor, kPtxVersion, llvm::TargetOptions(), std::nullopt));
 
+  module.setDataLayout(machine->createDataLayout());
   llvm::StripDebugInfo(module);
   CreateKernel(entry, options);
-  RunPasses(module, "always-inline,globaldce,default<O2>", machine.get());
+  RunPasses(module, kPipeline, machine.get());
   return abi::KernelImage{.code = EmitCode(module, *machine, CodeForm::kAssembly)};
 }
 

@@ -1,9 +1,7 @@
-#include "instrument/pass/merge_checks.h"
+#include "instrument/pass/guards.h"
 
 #include <llvm/ADT/SmallPtrSet.h>
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 #include <map>
 #include <tuple>
@@ -32,7 +30,7 @@ void FindRuns(llvm::BasicBlock& block, const KernelPlan& plan, std::vector<Run>&
   Run run;
   llvm::SmallPtrSet<const llvm::Value*, 32> depends_on_run;
   const auto end_run = [&] {
-    if (run.size() > 1) runs.push_back(run);
+    if (!run.empty()) runs.push_back(run);
     run.clear();
     depends_on_run.clear();
   };
@@ -71,16 +69,10 @@ std::pair<llvm::Value*, int64_t> SplitOffConstant(llvm::Value* address, bool sha
   }
 }
 
-struct Range {
-  llvm::CallInst* lowest = nullptr;
-  int64_t begin = 0;
-  int64_t end = 0;
-};
-
 // Accesses share a range if they have one size and lie a multiple of it apart, so that the lowest
 // one's alignment speaks for all.
-std::vector<Range> RangesOf(const Run& run, const KernelPlan& plan) {
-  std::vector<Range> ranges;
+std::vector<GuardedRange> RangesOf(const Run& run, const KernelPlan& plan) {
+  std::vector<GuardedRange> ranges;
   std::map<std::tuple<PlannedObject, llvm::Value*, int64_t, int64_t>, size_t> indices;
   for (llvm::CallInst* call : run) {
     const PlannedAccess& access = plan.accesses.find(call)->second;
@@ -89,71 +81,49 @@ std::vector<Range> RangesOf(const Run& run, const KernelPlan& plan) {
         SplitOffConstant(access.address, InfoOf(*call).space == abi::Space::kShared);
     const auto [index, is_new] =
         indices.try_emplace({access.object, base, size, offset & (size - 1)}, ranges.size());
-    if (is_new) ranges.push_back({call, offset, offset});
-    Range& range = ranges[index->second];
-    if (offset < range.begin) range = {call, offset, range.end};
-    range.end = std::max(range.end, offset + size);
+    if (is_new) ranges.emplace_back();
+    ranges[index->second].push_back({call, offset});
   }
+  for (GuardedRange& range : ranges) llvm::stable_sort(range, llvm::less_second());
   return ranges;
 }
 
-void HoistOutOf(const llvm::BasicBlock& block, llvm::Value* value, llvm::Instruction& before) {
+void HoistAbove(llvm::Instruction& first, llvm::Value* value) {
   auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
-  if (instruction == nullptr || instruction->getParent() != &block) return;
-  for (llvm::Value* operand : instruction->operands()) HoistOutOf(block, operand, before);
-  instruction->moveBefore(before.getIterator());
+  if (instruction == nullptr || instruction->getParent() != first.getParent() ||
+      instruction->comesBefore(&first))
+    return;
+  for (llvm::Value* operand : instruction->operands()) HoistAbove(first, operand);
+  instruction->moveBefore(first.getIterator());
 }
 
-void Guard(const Run& run, const std::vector<Range>& ranges) {
-  llvm::BasicBlock* head = run.front()->getParent();
-  llvm::BasicBlock* checked = head->splitBasicBlock(run.front());
-  llvm::BasicBlock* tail = checked->splitBasicBlock(run.back()->getNextNode());
-
-  llvm::Instruction* jump = head->getTerminator();
-  llvm::IRBuilder<> builder(jump);
-  llvm::Value* safe = builder.getTrue();
-  for (const Range& range : ranges) {
-    llvm::SmallVector<llvm::Value*> operands(range.lowest->arg_begin(),
-                                             range.lowest->arg_begin() + kValue);
-    for (llvm::Value* operand : operands) HoistOutOf(*checked, operand, *jump);
-    operands.push_back(builder.getInt64(range.end - range.begin));
-    operands.push_back(builder.getInt64(AccessedType(*range.lowest)->getBitWidth() / 8));
-    safe = builder.CreateAnd(CreateMarker(builder, Marker::kGuard, operands), safe);
-  }
-
-  llvm::ValueToValueMapTy copies;
-  llvm::BasicBlock* unchecked = llvm::CloneBasicBlock(checked, copies, "", head->getParent());
-  unchecked->moveAfter(head);
-  llvm::remapInstructionsInBlocks({unchecked}, copies);
-  for (const llvm::CallInst* access : run) {
-    llvm::cast<llvm::Instruction>(copies[access])
-        ->setMetadata(kInBoundsMetadata, llvm::MDNode::get(head->getContext(), {}));
-  }
-  builder.CreateCondBr(safe, unchecked, checked,
-                       llvm::MDBuilder(head->getContext()).createLikelyBranchWeights());
-  jump->eraseFromParent();
-
-  for (llvm::Instruction& original : *checked) {
-    if (!original.isUsedOutsideOfBlock(checked)) continue;
-    auto* merged = llvm::PHINode::Create(original.getType(), 2, "", tail->begin());
-    original.replaceUsesOutsideBlock(merged, checked);
-    merged->addIncoming(&original, checked);
-    merged->addIncoming(copies[&original], unchecked);
-  }
+// Matrix instructions need all lanes at the same instruction, so not in different versions.
+bool NeedsOneVersion(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  return call != nullptr && call->isInlineAsm() && call->isConvergent();
 }
 
 }  // namespace
 
-void MergeBoundsChecks(llvm::Module& module, const KernelPlan& plan) {
+void PlanGuards(llvm::Module& module, KernelPlan& plan) {
   std::vector<Run> runs;
   for (llvm::Function& function : module) {
-    for (llvm::BasicBlock& block : function) FindRuns(block, plan, runs);
+    for (llvm::BasicBlock& block : function) {
+      if (llvm::any_of(block, NeedsOneVersion)) return;
+      FindRuns(block, plan, runs);
+    }
   }
-  // First, while the plan's values are still those of the code.
-  std::vector<std::vector<Range>> ranges;
-  ranges.reserve(runs.size());
-  for (const Run& run : runs) ranges.push_back(RangesOf(run, plan));
-  for (const auto& [run, its_ranges] : llvm::zip(runs, ranges)) Guard(run, its_ranges);
+  for (const Run& run : runs) {
+    llvm::CallInst* first = run.front();
+    for (const GuardedRange& range : plan.guards[first] = RangesOf(run, plan)) {
+      HoistAbove(*first, range.front().first->getArgOperand(kAddress));
+    }
+    for (llvm::CallInst* call : run) {
+      PlannedAccess& access = plan.accesses[call];
+      HoistAbove(*first, access.object.array != nullptr ? access.object.array : access.object.root);
+      access.first_check = first;
+    }
+  }
 }
 
 }  // namespace devsan
