@@ -1,4 +1,7 @@
 // Runs kernels.cl, which it reads from standard input, and prints what kernels.cu prints.
+// The toolchain has no OpenCL, so ./dev bench builds this with the system's, if there is one.
+#if __has_include(<CL/cl.h>)
+
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
@@ -100,3 +103,5 @@ int main(int argc, char** argv) {
   const benchmarks::Options options = benchmarks::ParseOptions(argc, argv);
   return benchmarks::RunAll(options, Device({std::istreambuf_iterator<char>(std::cin), {}}));
 }
+
+#endif

@@ -145,7 +145,8 @@ uint64_t Block::SuspendLastLane(Thread& thread) {
   return Resume(*next, &thread.context);
 }
 
-// A thread's own stack is free when it starts, because stacks pass only to threads that start later.
+// A thread's own stack is free when it starts, because stacks pass only to threads that start
+// later.
 uint64_t Block::Start(Thread& thread, FiberContext* save) {
   thread.stack_end = stacks_.address() + (thread.linear_index + 2) * stack_stride_;
   __builtin_prefetch(reinterpret_cast<const char*>(thread.stack_end + stack_stride_ - 64));

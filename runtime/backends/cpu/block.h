@@ -108,7 +108,7 @@ class Block : public abi::CpuBlock {
   uint64_t random_ = 0;
   uint32_t thread_count_ = 0;
   std::vector<Thread> threads_;  // With one to spare, for Resume to look at.
-  std::vector<Warp> warps_;  // In the order in which they run.
+  std::vector<Warp> warps_;      // In the order in which they run.
   Barriers barriers_;
   std::vector<abi::Record> records_;
 

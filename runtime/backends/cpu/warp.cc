@@ -109,8 +109,7 @@ void Warp::Complete(uint32_t group, std::vector<abi::Record>& records) {
   for (const int lane : Bits(group & bypassed)) {
     const Thread& thread = threads[lane];
     if ((live >> thread.bypasser & 1) != 0) continue;
-    records.push_back(
-        Mismatch(lane, thread.bypasser, thread.bypasser_mask, thread.site));
+    records.push_back(Mismatch(lane, thread.bypasser, thread.bypasser_mask, thread.site));
   }
   bypassed &= ~group;
   at_warp_op &= ~group;

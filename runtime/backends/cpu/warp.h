@@ -125,8 +125,8 @@ class Warp {
   uint32_t at_barrier = 0;
   uint32_t polling = 0;
 
-  uint32_t ran = 0;        // Has been ready during this turn of the block.
-  uint32_t bypassed = 0;   // Has a Thread::bypasser.
+  uint32_t ran = 0;       // Has been ready during this turn of the block.
+  uint32_t bypassed = 0;  // Has a Thread::bypasser.
 
  private:
   void Chain(uint32_t lanes);

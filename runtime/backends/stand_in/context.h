@@ -59,8 +59,6 @@ inline CUresult Submit(CUstream stream, const std::function<CUresult(CUstream_st
   return InContext([&](CUctx_st& context) { return context.Submit(stream, add_work); });
 }
 
-inline void* AsPointer(CUdeviceptr address) {
-  return reinterpret_cast<void*>(address);
-}
+inline void* AsPointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
 }  // namespace devsan::stand_in

@@ -10,9 +10,7 @@
 #include "runtime/backends/stand_in/context.h"
 #include "runtime/core/codegen_client.h"
 
-using devsan::Result;
 using devsan::stand_in::InContext;
-using devsan::stand_in::StatusOf;
 
 struct CUfunc_st {
   CUcontext context = nullptr;
