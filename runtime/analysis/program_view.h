@@ -30,7 +30,8 @@ class ProgramView {
   // Part of `launch` could not be checked, so the run must not read as clean.
   virtual void ReportGap(const LaunchFacts& launch, const std::string& reason) = 0;
 
-  FlagBoard& flag_board() { return flag_board_; }
+  // Views of one program must give the same board.
+  virtual FlagBoard& flag_board() { return flag_board_; }
 
  private:
   FlagBoard flag_board_;

@@ -1,0 +1,209 @@
+// What a device says about itself.
+#include <cstddef>
+#include <cstdio>
+#include <cstring>
+
+#include "runtime/api/call.h"
+
+namespace devsan::api {
+namespace {
+
+enum FieldType : uint8_t { kInt, kSize, kIntOf12 };  // CUDA 13 dropped the last kind.
+
+struct Field {
+  cudaDeviceAttr attribute;
+  FieldType type = kInt;
+};
+
+// The fields of cudaDeviceProp that follow totalGlobalMem, in order, for both versions.
+constexpr Field kFields[] = {
+    {cudaDevAttrMaxSharedMemoryPerBlock, kSize},
+    {cudaDevAttrMaxRegistersPerBlock},
+    {cudaDevAttrWarpSize},
+    {cudaDevAttrMaxPitch, kSize},
+    {cudaDevAttrMaxThreadsPerBlock},
+    {cudaDevAttrMaxBlockDimX},
+    {cudaDevAttrMaxBlockDimY},
+    {cudaDevAttrMaxBlockDimZ},
+    {cudaDevAttrMaxGridDimX},
+    {cudaDevAttrMaxGridDimY},
+    {cudaDevAttrMaxGridDimZ},
+    {cudaDevAttrClockRate, kIntOf12},
+    {cudaDevAttrTotalConstantMemory, kSize},
+    {cudaDevAttrComputeCapabilityMajor},
+    {cudaDevAttrComputeCapabilityMinor},
+    {cudaDevAttrTextureAlignment, kSize},
+    {cudaDevAttrTexturePitchAlignment, kSize},
+    {cudaDevAttrGpuOverlap, kIntOf12},
+    {cudaDevAttrMultiProcessorCount},
+    {cudaDevAttrKernelExecTimeout, kIntOf12},
+    {cudaDevAttrIntegrated},
+    {cudaDevAttrCanMapHostMemory},
+    {cudaDevAttrComputeMode, kIntOf12},
+    {cudaDevAttrMaxTexture1DWidth},
+    {cudaDevAttrMaxTexture1DMipmappedWidth},
+    {cudaDevAttrMaxTexture1DLinearWidth, kIntOf12},
+    {cudaDevAttrMaxTexture2DWidth},
+    {cudaDevAttrMaxTexture2DHeight},
+    {cudaDevAttrMaxTexture2DMipmappedWidth},
+    {cudaDevAttrMaxTexture2DMipmappedHeight},
+    {cudaDevAttrMaxTexture2DLinearWidth},
+    {cudaDevAttrMaxTexture2DLinearHeight},
+    {cudaDevAttrMaxTexture2DLinearPitch},
+    {cudaDevAttrMaxTexture2DGatherWidth},
+    {cudaDevAttrMaxTexture2DGatherHeight},
+    {cudaDevAttrMaxTexture3DWidth},
+    {cudaDevAttrMaxTexture3DHeight},
+    {cudaDevAttrMaxTexture3DDepth},
+    {cudaDevAttrMaxTexture3DWidthAlt},
+    {cudaDevAttrMaxTexture3DHeightAlt},
+    {cudaDevAttrMaxTexture3DDepthAlt},
+    {cudaDevAttrMaxTextureCubemapWidth},
+    {cudaDevAttrMaxTexture1DLayeredWidth},
+    {cudaDevAttrMaxTexture1DLayeredLayers},
+    {cudaDevAttrMaxTexture2DLayeredWidth},
+    {cudaDevAttrMaxTexture2DLayeredHeight},
+    {cudaDevAttrMaxTexture2DLayeredLayers},
+    {cudaDevAttrMaxTextureCubemapLayeredWidth},
+    {cudaDevAttrMaxTextureCubemapLayeredLayers},
+    {cudaDevAttrMaxSurface1DWidth},
+    {cudaDevAttrMaxSurface2DWidth},
+    {cudaDevAttrMaxSurface2DHeight},
+    {cudaDevAttrMaxSurface3DWidth},
+    {cudaDevAttrMaxSurface3DHeight},
+    {cudaDevAttrMaxSurface3DDepth},
+    {cudaDevAttrMaxSurface1DLayeredWidth},
+    {cudaDevAttrMaxSurface1DLayeredLayers},
+    {cudaDevAttrMaxSurface2DLayeredWidth},
+    {cudaDevAttrMaxSurface2DLayeredHeight},
+    {cudaDevAttrMaxSurface2DLayeredLayers},
+    {cudaDevAttrMaxSurfaceCubemapWidth},
+    {cudaDevAttrMaxSurfaceCubemapLayeredWidth},
+    {cudaDevAttrMaxSurfaceCubemapLayeredLayers},
+    {cudaDevAttrSurfaceAlignment, kSize},
+    {cudaDevAttrConcurrentKernels},
+    {cudaDevAttrEccEnabled},
+    {cudaDevAttrPciBusId},
+    {cudaDevAttrPciDeviceId},
+    {cudaDevAttrPciDomainId},
+    {cudaDevAttrTccDriver},
+    {cudaDevAttrAsyncEngineCount},
+    {cudaDevAttrUnifiedAddressing},
+    {cudaDevAttrMemoryClockRate, kIntOf12},
+    {cudaDevAttrGlobalMemoryBusWidth},
+    {cudaDevAttrL2CacheSize},
+    {cudaDevAttrMaxPersistingL2CacheSize},
+    {cudaDevAttrMaxThreadsPerMultiProcessor},
+    {cudaDevAttrStreamPrioritiesSupported},
+    {cudaDevAttrGlobalL1CacheSupported},
+    {cudaDevAttrLocalL1CacheSupported},
+    {cudaDevAttrMaxSharedMemoryPerMultiprocessor, kSize},
+    {cudaDevAttrMaxRegistersPerMultiprocessor},
+    {cudaDevAttrManagedMemory},
+    {cudaDevAttrIsMultiGpuBoard},
+    {cudaDevAttrMultiGpuBoardGroupID},
+    {cudaDevAttrHostNativeAtomicSupported},
+    {cudaDevAttrSingleToDoublePrecisionPerfRatio, kIntOf12},
+    {cudaDevAttrPageableMemoryAccess},
+    {cudaDevAttrConcurrentManagedAccess},
+    {cudaDevAttrComputePreemptionSupported},
+    {cudaDevAttrCanUseHostPointerForRegisteredMem},
+    {cudaDevAttrCooperativeLaunch},
+    {cudaDevAttrReserved96, kIntOf12},
+    {cudaDevAttrMaxSharedMemoryPerBlockOptin, kSize},
+    {cudaDevAttrPageableMemoryAccessUsesHostPageTables},
+    {cudaDevAttrDirectManagedMemAccessFromHost},
+    {cudaDevAttrMaxBlocksPerMultiprocessor},
+    {cudaDevAttrMaxAccessPolicyWindowSize},
+    {cudaDevAttrReservedSharedMemoryPerBlock, kSize},
+    {cudaDevAttrHostRegisterSupported},
+    {cudaDevAttrSparseCudaArraySupported},
+    {cudaDevAttrHostRegisterReadOnlySupported},
+    {cudaDevAttrTimelineSemaphoreInteropSupported},
+    {cudaDevAttrMemoryPoolsSupported},
+    {cudaDevAttrGPUDirectRDMASupported},
+    {cudaDevAttrGPUDirectRDMAFlushWritesOptions},
+    {cudaDevAttrGPUDirectRDMAWritesOrdering},
+    {cudaDevAttrMemoryPoolSupportedHandleTypes},
+    {cudaDevAttrDeferredMappingCudaArraySupported},
+    {cudaDevAttrIpcEventSupport},
+    {cudaDevAttrClusterLaunch},
+};
+
+constexpr size_t kSizeIn12 = 1032;
+
+// Gives each field's attribute, offset and size to `visit`, and returns where the last ends.
+constexpr size_t LayOut(bool cuda_12, const auto& visit) {
+  size_t offset = offsetof(cudaDeviceProp, sharedMemPerBlock);
+  for (const Field& field : kFields) {
+    if (field.type == kIntOf12 && !cuda_12) continue;
+    const size_t size = field.type == kSize ? sizeof(size_t) : sizeof(int);
+    offset = (offset + size - 1) / size * size;
+    visit(field.attribute, offset, size);
+    offset += size;
+  }
+  return offset;
+}
+static_assert(LayOut(false, [](auto...) {}) == offsetof(cudaDeviceProp, unifiedFunctionPointers));
+
+int AttributeOf(const Device& device, cudaDeviceAttr attribute) {
+  // We lack these, whatever the device can do.
+  for (const cudaDeviceAttr lacking :
+       {cudaDevAttrPageableMemoryAccess, cudaDevAttrPageableMemoryAccessUsesHostPageTables,
+        cudaDevAttrClusterLaunch, cudaDevAttrIpcEventSupport,
+        cudaDevAttrMemoryPoolSupportedHandleTypes}) {
+    if (attribute == lacking) return 0;
+  }
+  return device.backend().Attribute(attribute).value_or(0);
+}
+
+Status GetProperties(Call& call, cudaDeviceProp* properties, int ordinal, bool cuda_12) {
+  Device* device = nullptr;
+  DEVSAN_TRY(NeedPointer(properties));
+  DEVSAN_TRY(call.FindDevice(ordinal, device));
+  std::memset(properties, 0, cuda_12 ? kSizeIn12 : sizeof *properties);
+  device->backend().Name().copy(properties->name, sizeof properties->name - 1);
+  properties->uuid.bytes[0] = static_cast<char>(ordinal + 1);
+  properties->totalGlobalMem = device->backend().TotalMemory();
+  LayOut(cuda_12, [&](cudaDeviceAttr attribute, size_t offset, size_t size) {
+    const int64_t value = AttributeOf(*device, attribute);
+    std::memcpy(reinterpret_cast<char*>(properties) + offset, &value, size);
+  });
+  return {};
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  return Serve([&](Call& call) { return GetProperties(call, properties, device, false); });
+}
+
+cudaError_t cudaGetDeviceProperties_v2(cudaDeviceProp* properties, int device) {
+  return Serve([&](Call& call) { return GetProperties(call, properties, device, true); });
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return Serve([&](Call& call) {
+    Device* chosen = nullptr;
+    DEVSAN_TRY(call.FindDevice(device, chosen));
+    if (attribute <= 0 || attribute >= cudaDevAttrMax) return InvalidValue("no such attribute");
+    return Give(value, AttributeOf(*chosen, attribute));
+  });
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int size, int device) {
+  return Serve([&](Call& call) {
+    Device* chosen = nullptr;
+    DEVSAN_TRY(call.FindDevice(device, chosen));
+    if (text == nullptr || size <= 0) return InvalidValue("there is no room for the result");
+    std::snprintf(text, size, "%04X:%02X:%02X.0", AttributeOf(*chosen, cudaDevAttrPciDomainId),
+                  AttributeOf(*chosen, cudaDevAttrPciBusId),
+                  AttributeOf(*chosen, cudaDevAttrPciDeviceId));
+    return Status();
+  });
+}
+
+}  // extern "C"
+}  // namespace devsan::api

@@ -1,0 +1,9 @@
+{
+  global:
+    cuda*;
+    __cuda*;
+    devsan_*_v[0-9];
+    __gmon_start__;
+  local:
+    *;
+};

@@ -1,0 +1,135 @@
+// What compilers call to register device code and to pass a launch's configuration.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "runtime/api/call.h"
+#include "runtime/api/session.h"
+#include "runtime/core/host_process.h"
+#include "runtime/core/variables.h"
+
+namespace devsan::api {
+namespace {
+
+struct FatBinaryWrapper {
+  static constexpr int32_t kMagic = 0x466243b1;
+  static constexpr int32_t kLinked = 2;
+
+  int32_t magic;
+  int32_t version;
+  const char* image;
+  // A separately compiled program's result holds only machine code. These are its inputs, up to a
+  // null pointer.
+  const char* const* parts;
+};
+
+// Damage is left for the code generator to name.
+std::string_view ImageAt(const char* image) {
+  struct Header {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t header_size;
+    uint64_t size;
+  } header{};
+  if (!IsReadable(AddressOf(image), sizeof header)) return {};
+  std::memcpy(&header, image, sizeof header);
+  const uint64_t size = header.header_size + header.size;
+  return {image, size != 0 && IsReadable(AddressOf(image), size) ? size : sizeof header};
+}
+
+Module& ModuleOf(void** handle) { return *reinterpret_cast<Module*>(handle); }
+
+struct Configuration {
+  dim3 grid;
+  dim3 block;
+  size_t shared_size;
+  cudaStream_t stream;
+};
+
+// A launch's arguments may themselves launch kernels. It needs no destructor, so it outlives the
+// program's.
+constexpr size_t kMaxNestedLaunches = 64;
+thread_local std::array<Configuration, kMaxNestedLaunches> configurations;
+thread_local size_t configuration_count = 0;
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
+extern "C" {
+
+void** __cudaRegisterFatBinary(void* fat_binary) {
+  const auto& wrapper = *static_cast<const FatBinaryWrapper*>(fat_binary);
+  std::vector<std::string_view> images;
+  if (wrapper.magic != FatBinaryWrapper::kMagic) {
+    images.push_back(ImageAt(static_cast<const char*>(fat_binary)));
+  } else if (wrapper.version == FatBinaryWrapper::kLinked && wrapper.parts != nullptr) {
+    for (const char* const* part = wrapper.parts; *part != nullptr; ++part) {
+      images.push_back(ImageAt(*part));
+    }
+  }
+  if (images.empty()) images.push_back(ImageAt(wrapper.image));
+  return reinterpret_cast<void**>(&TheModules().Add(std::move(images)));
+}
+
+void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
+
+void __cudaUnregisterFatBinary(void** handle) { ModuleOf(handle).unloaded = true; }
+
+void __cudaRegisterFunction(void** handle, const char* host_function, char* /*device_function*/,
+                            const char* name, int /*thread_limit*/, uint3* /*thread*/,
+                            uint3* /*block*/, dim3* /*block_size*/, dim3* /*grid_size*/,
+                            int* /*warp_size*/) {
+  TheModules().AddKernel(ModuleOf(handle), host_function, name);
+}
+
+void __cudaRegisterVar(void** handle, char* host_variable, char* /*device_address*/,
+                       const char* name, int /*is_extern*/, size_t /*size*/, int /*is_constant*/,
+                       int /*is_global*/) {
+  TheModules().AddVariable(ModuleOf(handle), host_variable, name);
+}
+
+void __cudaRegisterManagedVar(void** handle, void** host_pointer, char* /*device_address*/,
+                              const char* name, int /*is_extern*/, size_t /*size*/,
+                              int /*is_constant*/, int /*is_global*/) {
+  ModuleOf(handle).managed_pointers[name] = host_pointer;
+}
+
+// Host code calls it before it first touches a managed variable.
+char __cudaInitModule(void** handle) {
+  const cudaError_t error = Serve(
+      [&](Call& call) { return LoadModule(call.runtime(), ModuleOf(handle), call.device()); });
+  if (error != cudaSuccess) Refuse("the program's managed variables could not be set up");
+  return 1;
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_size,
+                                     cudaStream_t stream) {
+  if (configuration_count == kMaxNestedLaunches) {
+    // Those below were left by launches whose arguments threw.
+    std::shift_left(configurations.begin(), configurations.end(), 1);
+    --configuration_count;
+  }
+  configurations[configuration_count++] = {grid, block, shared_size, stream};
+  return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_size, void* stream) {
+  if (configuration_count == 0) {
+    return Serve([](Call& call) {
+      call.IsLaunch(nullptr);
+      return Status{Code::kMissingConfiguration, "a kernel was called without <<<...>>>"};
+    });
+  }
+  const Configuration& configuration = configurations[--configuration_count];
+  *grid = configuration.grid;
+  *block = configuration.block;
+  *shared_size = configuration.shared_size;
+  *static_cast<cudaStream_t*>(stream) = configuration.stream;
+  return cudaSuccess;
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier)
+}  // namespace devsan::api

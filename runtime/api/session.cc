@@ -1,0 +1,193 @@
+#include "runtime/api/session.h"
+
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "runtime/api/host_faults.h"
+#include "runtime/backends/cpu/cpu_backend.h"
+#include "runtime/backends/cuda/cuda_backend.h"
+#include "runtime/backends/stand_in/emulated.h"
+#include "runtime/companion/client.h"
+#include "runtime/core/codegen_client.h"
+
+namespace devsan::api {
+namespace {
+
+using Backends = std::vector<std::unique_ptr<Backend>>;
+
+constexpr int kToolFailureStatus = 125;
+
+[[noreturn]] void EndProcess() {
+  std::fflush(nullptr);
+  companion::FinishProcess();
+  _exit(kToolFailureStatus);
+}
+
+class CompanionReports : public Reports {
+ public:
+  void Report(const Finding& finding) override { companion::Report(finding); }
+  void Report(const Notice& notice) override { companion::Report(notice); }
+  void Abandon() override { EndProcess(); }
+
+  bool SelectLaunch(const std::string& kernel) override {
+    companion::Count(companion::Counter::kLaunches);
+    return companion::ShouldCheckLaunch(kernel);
+  }
+  void CountPendingLaunches(int change) override {
+    companion::Count(companion::Counter::kPendingLaunches, change);
+  }
+};
+
+struct PrivateRuntime {
+  std::string library;
+  bool is_closed;
+};
+
+// Never destroyed, because the program may call us from any destructor or thread.
+struct Session {
+  std::once_flag started;
+  std::atomic<Runtime*> runtime = nullptr;
+  std::atomic<bool> forked = false;
+  bool on_real_gpu = false;
+  std::atomic<bool> cuda_12 = false;
+  CompanionReports reports;
+  Modules modules;
+
+  std::mutex mutex;
+  std::vector<PrivateRuntime> private_runtimes;
+};
+
+Session& TheSession() {
+  static auto& session = *new Session;
+  return session;
+}
+
+CpuOptions CpuOptionsOf(const RuntimeOptions& options) {
+  CpuOptions cpu{.devices = options.virtual_devices, .jobs = options.jobs, .seed = options.seed};
+  if (options.virtual_arch != 0) cpu.architecture = options.virtual_arch;
+  if (options.virtual_memory != 0) cpu.memory = options.virtual_memory;
+  return cpu;
+}
+
+Backends OpenDevices(const RuntimeOptions& options) {
+  const auto open = [&](DeviceChoice choice) -> Result<Backends> {
+    if (choice == DeviceChoice::kCuda) return CreateCudaBackends("libcuda.so.1");
+    if (choice == DeviceChoice::kCpu) return CreateCpuBackends(CpuOptionsOf(options));
+    return CreateEmulatedCudaBackends(OwnFolder() / "devsan" / "libcuda-stand-in.so",
+                                      CpuOptionsOf(options));
+  };
+  const bool automatic = options.device == DeviceChoice::kAuto;
+  DeviceChoice choice = automatic ? DeviceChoice::kCuda : options.device;
+  Result<Backends> backends = open(choice);
+  std::string reason;
+  if (!backends && automatic) {
+    // The rest of the message is advice for someone who asked for a GPU.
+    reason = backends.error().message.substr(0, backends.error().message.find_first_of(";("));
+    while (reason.ends_with(' ')) reason.pop_back();
+    choice = DeviceChoice::kCpu;
+    backends = open(choice);
+  }
+  if (!backends) {
+    companion::Report(Notice{.kind = NoticeKind::kToolFailure, .text = backends.error().message});
+    EndProcess();
+  }
+  TheSession().on_real_gpu = choice == DeviceChoice::kCuda;
+  const char* name = choice == DeviceChoice::kCpu ? "cpu" : "cuda";
+  companion::ReportDevice(choice == DeviceChoice::kCudaEmulated ? "cuda-emulated" : name,
+                          backends->front()->Name(), reason);
+  return std::move(*backends);
+}
+
+void RefusePrivateRuntimes() {
+  Session& session = TheSession();
+  std::unique_lock lock(session.mutex);
+  const std::vector<PrivateRuntime> found = std::exchange(session.private_runtimes, {});
+  lock.unlock();
+  for (const auto& [library, is_closed] : found) {
+    if (!is_closed) {
+      Refuse(library +
+             " holds a stripped copy of the CUDA runtime, whose calls cannot be redirected; do not "
+             "strip it, or link it with -cudart shared, or build it with sanitizer-cc");
+    }
+    if (!session.on_real_gpu) {
+      Refuse(library +
+             " is a closed library whose kernels run only on a real GPU; run with --device cuda, "
+             "where they run unchecked");
+    }
+  }
+}
+
+void Start() {
+  Session& session = TheSession();
+  const RuntimeOptions& options = companion::Options();
+  const auto codegen = std::make_shared<CodegenClient>(OwnFolder() / "devsan" / "devsan-codegen");
+  auto* runtime = new Runtime(
+      options, OpenDevices(options),
+      [codegen](const abi::CodegenRequest& request) { return codegen->Run(request); },
+      session.reports);
+  session.runtime = runtime;
+  pthread_atfork(nullptr, nullptr, [] { TheSession().forked = true; });
+  // A GPU's driver has just registered its own handler, so ours runs before that.
+  std::atexit([] {
+    if (Runtime* running = RunningRuntime()) running->Finish();
+  });
+  companion::SetWaitForDevices([] {
+    if (Runtime* running = RunningRuntime()) running->ReportPending();
+  });
+  CatchHostFaults(*runtime);
+  RefusePrivateRuntimes();
+}
+
+void Stop(void* /*unused*/) {
+  if (!TheSession().private_runtimes.empty()) TheRuntime();
+  if (Runtime* runtime = RunningRuntime()) {
+    runtime->Finish();
+    runtime->ReportLeaks(nullptr);
+  }
+  companion::FinishProcess();
+}
+
+// Registered before the program's handlers, and for no library in particular, it runs after every
+// destructor that might still free memory.
+[[gnu::constructor]] void StopLast() { ::abi::__cxa_atexit(Stop, nullptr, nullptr); }
+
+}  // namespace
+
+Modules& TheModules() { return TheSession().modules; }
+
+Reports& TheReports() { return TheSession().reports; }
+
+Runtime* RunningRuntime() { return TheSession().forked ? nullptr : TheSession().runtime.load(); }
+
+Runtime* TheRuntime() {
+  if (TheSession().runtime == nullptr) std::call_once(TheSession().started, Start);
+  return RunningRuntime();
+}
+
+void Refuse(const std::string& text) {
+  companion::Report(
+      Notice{.kind = NoticeKind::kUnsupportedCall, .text = text, .host_stack = CaptureHostStack()});
+  if (Runtime* runtime = RunningRuntime()) runtime->Finish();
+  EndProcess();
+}
+
+void NotePrivateRuntime(const std::string& library, bool is_closed) {
+  {
+    const std::scoped_lock lock(TheSession().mutex);
+    TheSession().private_runtimes.push_back({library, is_closed});
+  }
+  if (RunningRuntime() != nullptr) RefusePrivateRuntimes();
+}
+
+void NoteCuda12() { TheSession().cuda_12 = true; }
+bool UsesCuda12() { return TheSession().cuda_12; }
+
+}  // namespace devsan::api

@@ -1,0 +1,218 @@
+#include "runtime/core/allocations.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "runtime/core/host_process.h"
+
+namespace devsan {
+namespace {
+
+const Object& ObjectOf(const Object& object) { return object; }
+const Object& ObjectOf(const std::shared_ptr<Allocation>& allocation) { return *allocation; }
+
+// The last entry that begins at or below `address`, or the end.
+auto AtOrBelow(auto& objects, uint64_t address) {
+  const auto above = objects.upper_bound(address);
+  return above == objects.begin() ? objects.end() : std::prev(above);
+}
+
+void EraseOverlapping(std::map<uint64_t, Object>& objects, const Object& object) {
+  auto next = AtOrBelow(objects, object.begin);
+  if (next == objects.end() || next->second.End() <= object.begin) {
+    next = objects.lower_bound(object.begin);
+  }
+  while (next != objects.end() && next->first < object.End()) next = objects.erase(next);
+}
+
+// Picks the object that an address most likely belongs to.
+class Nearest {
+ public:
+  Nearest(uint64_t address, bool nearby) : address_(address), nearby_(nearby) {}
+
+  const Object* best() const { return best_; }
+
+  void ConsiderNeighbours(const auto& objects, const auto& accept) {
+    const auto above = objects.upper_bound(address_);
+    if (above != objects.begin()) Consider(std::prev(above)->second, accept);
+    if (above != objects.end()) Consider(above->second, accept);
+  }
+
+ private:
+  void Consider(const auto& candidate, const auto& accept) {
+    constexpr uint64_t kLeastReach = 64 << 10;
+    const Object& object = ObjectOf(candidate);
+    uint64_t distance = 0;
+    if (address_ < object.begin) {
+      distance = object.begin - address_ + 1;
+    } else if (!object.Holds(address_)) {
+      distance = address_ - object.End() + 1;
+    }
+    const uint64_t reach = nearby_ ? std::max(kLeastReach, object.size) : 1;
+    if (distance <= reach && distance < distance_ && accept(candidate)) {
+      best_ = &object;
+      distance_ = distance;
+    }
+  }
+
+  uint64_t address_;
+  bool nearby_;
+  const Object* best_ = nullptr;
+  uint64_t distance_ = ~uint64_t{0};
+};
+
+bool IsHostKind(ObjectKind kind) {
+  return kind == ObjectKind::kPinnedAllocation || kind == ObjectKind::kManagedAllocation ||
+         kind == ObjectKind::kRegisteredHostMemory;
+}
+
+}  // namespace
+
+const Object* FindPiece(const Allocation& allocation, uint64_t address) {
+  const auto entry = AtOrBelow(allocation.pieces, address);
+  return entry != allocation.pieces.end() && address <= entry->second.End() ? &entry->second
+                                                                            : nullptr;
+}
+
+void Allocations::Add(std::shared_ptr<Allocation> allocation) {
+  const std::scoped_lock lock(mutex_);
+  EraseOverlapping(freed_, *allocation);
+  const uint64_t begin = allocation->begin;
+  live_[begin] = std::move(allocation);
+}
+
+void Allocations::MarkFreed(Allocation& allocation, SharedStack stack, Tick tick) {
+  const std::scoped_lock lock(mutex_);
+  allocation.freed_at = std::move(stack);
+  allocation.freed_tick = tick;
+}
+
+void Allocations::Remove(const Allocation& allocation) {
+  const std::scoped_lock lock(mutex_);
+  if (allocation.IsFreed()) {
+    freed_[allocation.begin] = static_cast<const Object&>(allocation);
+    freed_order_.push_back(allocation.begin);
+    if (freed_order_.size() > kMaxFreed) {
+      freed_.erase(freed_order_.front());
+      freed_order_.pop_front();
+    }
+  }
+  live_.erase(allocation.begin);
+}
+
+void Allocations::AddPool(Allocation& allocation, uint64_t begin, uint64_t end,
+                          const CallSite& call, Tick tick) {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(allocation.has_pool, true)) {
+    allocation.pieces[allocation.begin] = static_cast<const Object&>(allocation);
+  }
+  // What lies outside every pool stays reachable, as pieces of the allocation's own kind.
+  std::vector<Object> outside;
+  for (auto next = allocation.pieces.begin(); next != allocation.pieces.end();) {
+    Object piece = next->second;
+    if (piece.End() <= begin || end <= piece.begin) {
+      ++next;
+      continue;
+    }
+    next = allocation.pieces.erase(next);
+    if (piece.kind == ObjectKind::kPoolPiece) {
+      piece.freed_at = call.stack;
+      piece.freed_tick = tick;
+      allocation.freed_pieces[piece.begin] = piece;
+      continue;
+    }
+    if (piece.begin < begin) outside.emplace_back(piece).size = begin - piece.begin;
+    if (end < piece.End()) {
+      piece.size = piece.End() - end;
+      piece.begin = end;
+      outside.push_back(piece);
+    }
+  }
+  for (const Object& piece : outside) allocation.pieces[piece.begin] = piece;
+}
+
+void Allocations::RemovePools(Allocation& allocation) {
+  const std::scoped_lock lock(mutex_);
+  allocation.has_pool = false;
+  allocation.pieces.clear();
+  allocation.freed_pieces.clear();
+}
+
+void Allocations::AddPiece(Allocation& allocation, Object piece) {
+  const std::scoped_lock lock(mutex_);
+  EraseOverlapping(allocation.freed_pieces, piece);
+  const uint64_t begin = piece.begin;
+  allocation.pieces[begin] = std::move(piece);
+}
+
+void Allocations::FreePiece(Allocation& allocation, uint64_t begin, SharedStack stack, Tick tick) {
+  const std::scoped_lock lock(mutex_);
+  auto piece = allocation.pieces.extract(begin);
+  piece.mapped().freed_at = std::move(stack);
+  piece.mapped().freed_tick = tick;
+  allocation.freed_pieces.insert(std::move(piece));
+}
+
+std::shared_ptr<Allocation> Allocations::Find(uint64_t address, bool or_ends) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = AtOrBelow(live_, address);
+  if (entry == live_.end()) return nullptr;
+  const Allocation& allocation = *entry->second;
+  return allocation.Holds(address) || (or_ends && address == allocation.End()) ? entry->second
+                                                                               : nullptr;
+}
+
+std::shared_ptr<Allocation> Allocations::FindOverlapping(uint64_t begin, uint64_t size) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = AtOrBelow(live_, begin + size - 1);
+  return entry != live_.end() && begin < entry->second->End() ? entry->second : nullptr;
+}
+
+bool Allocations::WasFreed(uint64_t address) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = AtOrBelow(freed_, address);
+  return entry != freed_.end() && entry->second.Holds(address);
+}
+
+std::vector<std::shared_ptr<Allocation>> Allocations::All() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Allocation>> all;
+  all.reserve(live_.size());
+  for (const auto& [begin, allocation] : live_) all.push_back(allocation);
+  return all;
+}
+
+std::optional<ObjectInfo> Allocations::Describe(uint64_t address, bool nearby, Tick tick,
+                                                const Device* user) const {
+  // Host addresses are used again, and have ordinary neighbours.
+  const bool readable = IsReadable(address);
+  const std::scoped_lock lock(mutex_);
+  Nearest nearest(address, nearby && !readable);
+  const auto any = [](const Object&) { return true; };
+  if (const auto entry = AtOrBelow(live_, address); entry != live_.end()) {
+    const Allocation& allocation = *entry->second;
+    if (allocation.has_pool && address <= allocation.End() && tick < allocation.freed_tick) {
+      nearest.ConsiderNeighbours(allocation.pieces, any);
+      nearest.ConsiderNeighbours(allocation.freed_pieces, any);
+      if (nearest.best() == nullptr) return std::nullopt;
+      return nearest.best()->Info(tick);
+    }
+  }
+  nearest.ConsiderNeighbours(live_, [&](const std::shared_ptr<Allocation>& allocation) {
+    return user == nullptr || allocation->IsReachedBy(*user);
+  });
+  nearest.ConsiderNeighbours(
+      freed_, [&](const Object& object) { return !readable || !IsHostKind(object.kind); });
+  if (nearest.best() == nullptr) return std::nullopt;
+  return nearest.best()->Info(tick);
+}
+
+std::string Allocations::ReadString(uint64_t address) const {
+  const std::shared_ptr<Allocation> allocation = Find(address, false);
+  if (!allocation || address - allocation->begin >= allocation->initial_bytes.size()) return "";
+  const std::string_view rest = allocation->initial_bytes.substr(address - allocation->begin);
+  return std::string(rest.substr(0, rest.find('\0')));
+}
+
+}  // namespace devsan

@@ -1,0 +1,32 @@
+// Who called the runtime, and from where.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "runtime/analysis/finding.h"
+
+namespace devsan {
+
+// Equal stacks are stored once, however many allocations hold them. May be null.
+using SharedStack = std::shared_ptr<const HostStack>;
+
+inline HostStack Frames(const SharedStack& stack) { return stack ? *stack : HostStack(); }
+
+HostStack CaptureHostStack();
+
+struct CallSite {
+  // `function` must live for ever.
+  static CallSite Here(const char* function);
+
+  Finding NewFinding(FindingKind kind, Cause cause) const;
+  Access NewAccess(AccessType type, uint64_t address, uint64_t size) const;
+
+  const char* function = "";
+  SharedStack stack;
+  uint32_t thread_id = 0;
+  std::array<char, 16> thread_name{};
+};
+
+}  // namespace devsan

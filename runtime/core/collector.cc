@@ -1,0 +1,231 @@
+#include "runtime/core/collector.h"
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "runtime/analysis/launch_analysis.h"
+#include "runtime/core/host_process.h"
+
+namespace devsan {
+namespace {
+
+// What a GPU's driver would make of the record.
+Code FaultOf(const abi::Record& record) {
+  switch (record.kind) {
+    case abi::RecordKind::kAssert:
+      return record.operand != 0 ? Code::kAssert : Code::kLaunchFailure;
+    case abi::RecordKind::kDeadlocked:
+    case abi::RecordKind::kStackOverflow:
+      return Code::kLaunchFailure;
+    default:
+      return Code::kSuccess;
+  }
+}
+
+std::shared_ptr<const LaunchFacts> FactsOf(const std::shared_ptr<const Launch>& launch) {
+  return {launch, &launch->facts};
+}
+
+}  // namespace
+
+// One launch's analysis, with the program as that launch found it.
+class Collector::Analysis : public ProgramView {
+ public:
+  Analysis(Collector& collector, const Device& device, std::shared_ptr<const Launch> launch)
+      : collector_(collector),
+        device_(device),
+        launch_(std::move(launch)),
+        analysis_(FactsOf(launch_), *this) {}
+
+  const Launch& launch() const { return *launch_; }
+  LaunchAnalysis& records() { return analysis_; }
+
+  // The tallies of records that the analysis never saw must be given back too.
+  void IgnoreTally(uint32_t index) { ignored_tallies_.push_back(index); }
+  const std::vector<uint32_t>& ignored_tallies() const { return ignored_tallies_; }
+
+  std::optional<ObjectInfo> FindObject(uint64_t address, bool nearby) override {
+    return collector_.allocations_.Describe(address, nearby, launch_->moment.tick, &device_);
+  }
+
+  bool IsHostMemory(uint64_t address) override { return IsReadable(address); }
+
+  std::string ReadString(uint64_t address) override {
+    return collector_.allocations_.ReadString(address);
+  }
+
+  std::shared_ptr<const LaunchFacts> FindUnordered(const LaunchFacts& /*launch*/,
+                                                   uint64_t stamp) override {
+    const std::shared_ptr<const Launch> owner =
+        collector_.kernels_.FindOwner(launch_->stamp_epoch, stamp);
+    if (!owner || owner->moment.IsOrderedWith(launch_->moment)) return nullptr;
+    return FactsOf(owner);
+  }
+
+  FlagBoard& flag_board() override { return collector_.flag_board_; }
+
+  void Report(Finding finding) override { collector_.reports_.Report(finding); }
+
+  void ReportGap(const LaunchFacts& launch, const std::string& reason) override {
+    collector_.reports_.Report(Notice{.kind = NoticeKind::kUncheckedLaunch,
+                                      .text = reason,
+                                      .kernel = launch.kernel,
+                                      .host_stack = launch.host_stack});
+  }
+
+ private:
+  Collector& collector_;
+  const Device& device_;
+  std::shared_ptr<const Launch> launch_;
+  LaunchAnalysis analysis_;
+  std::vector<uint32_t> ignored_tallies_;
+};
+
+Collector::Collector(const Devices& devices, KernelManager& kernels, const Allocations& allocations,
+                     Reports& reports)
+    : devices_(devices),
+      kernels_(kernels),
+      allocations_(allocations),
+      reports_(reports),
+      reported_dropped_(devices.size()),
+      thread_("devsan-collect", [this] { return Poll(); }) {}
+
+Collector::~Collector() = default;
+
+PollingThread::Outcome Collector::Poll() {
+  auto outcome = PollingThread::Outcome::kIdle;
+  for (const std::unique_ptr<Device>& device : devices_) {
+    if (kernels_.CountPending(device->index()) == 0) continue;
+    const std::scoped_lock lock(mutex_);
+    if (TakeSome(*device)) {
+      outcome = PollingThread::Outcome::kBusy;
+    } else if (outcome == PollingThread::Outcome::kIdle) {
+      outcome = PollingThread::Outcome::kWaiting;
+    }
+  }
+  return outcome;
+}
+
+bool Collector::TakeSome(Device& device) {
+  constexpr int kBatch = 1024;  // Then the other rings get their turn.
+  int taken = 0;
+  for (; taken < kBatch; ++taken) {
+    const std::optional<abi::Record> record = device.ring().TryTake();
+    if (!record) break;
+    Accept(device, *record);
+  }
+  return taken != 0;
+}
+
+void Collector::Accept(Device& device, const abi::Record& record) {
+  auto entry = analyses_.find(record.launch);
+  if (entry == analyses_.end()) {
+    std::shared_ptr<const Launch> launch = kernels_.FindPending(device.index(), record.launch);
+    if (!launch) {
+      ++damaged_;
+      return;
+    }
+    entry = analyses_
+                .emplace(record.launch, std::make_unique<Analysis>(*this, device, std::move(launch)))
+                .first;
+  }
+  Analysis& analysis = *entry->second;
+  if (analysis.launch().selected && !device.FaultedBefore(record.launch)) {
+    if (!analysis.records().Add(record)) {
+      ++damaged_;
+      return;
+    }
+  } else if (record.tally != abi::kNoTally) {
+    analysis.IgnoreTally(record.tally);
+  }
+  if (const Code fault = FaultOf(record); fault != Code::kSuccess) {
+    device.Fault(fault, record.launch);
+  }
+}
+
+void Collector::Add(Device& device, const abi::Record& record) {
+  const std::scoped_lock lock(mutex_);
+  TakeSome(device);
+  Accept(device, record);
+}
+
+void Collector::TakeUpTo(Device& device, uint64_t tickets) {
+  // A running launch holds a ticket only for a moment, so one that stays open is damage.
+  constexpr std::chrono::seconds kPatience(10);
+  auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (true) {
+    {
+      const std::scoped_lock lock(mutex_);
+      RingReader& ring = device.ring();
+      const bool progress = TakeSome(device);
+      if (tickets == kNever ? !progress : ring.consumed() >= tickets) return;
+      if (progress) {
+        deadline = std::chrono::steady_clock::now() + kPatience;
+        continue;
+      }
+      if (ring.IsAbandoned()) return;
+      if (std::chrono::steady_clock::now() > deadline) {
+        ring.Skip();
+        ++damaged_;
+        continue;
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+void Collector::Finish(Device& device, const std::vector<std::shared_ptr<const Launch>>& launches) {
+  // Their records may lie behind a ticket that another launch has yet to fill. With no other
+  // launch there is no need to ask a GPU how many tickets there are.
+  uint64_t tickets = kNever;
+  if (device.IsVirtual() || kernels_.CountPending(device.index()) > launches.size()) {
+    if (Result<uint64_t> count = device.CountTickets()) tickets = *count;
+  }
+  TakeUpTo(device, tickets);
+
+  const auto take_tally = [&](uint32_t index) {
+    Result<uint64_t> count = device.TakeTally(index);
+    return count ? *count : 1;
+  };
+  for (const std::shared_ptr<const Launch>& launch : launches) {
+    std::unique_ptr<Analysis> analysis;
+    {
+      const std::scoped_lock lock(mutex_);
+      if (auto entry = analyses_.extract(launch->facts.id)) analysis = std::move(entry.mapped());
+    }
+    if (analysis) {
+      analysis->records().Finish(take_tally);
+      for (const uint32_t index : analysis->ignored_tallies()) take_tally(index);
+    }
+    kernels_.Retire(*launch);
+  }
+  ReportLost(device);
+  reports_.CountPendingLaunches(-static_cast<int>(launches.size()));
+}
+
+void Collector::ReportLost(Device& device) {
+  uint64_t damaged = 0;
+  bool abandoned = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    damaged = std::exchange(damaged_, 0);
+    abandoned = device.ring().IsAbandoned();
+  }
+  if (damaged != 0) {
+    reports_.Report(Notice{.kind = NoticeKind::kLostRecords,
+                           .text = "records from the device were damaged, so bugs may be missing",
+                           .count = damaged});
+  }
+  if (!abandoned) return;
+  uint64_t& reported = reported_dropped_[device.index()];
+  Result<uint64_t> dropped = device.CountDropped();
+  const uint64_t total = dropped ? *dropped : reported + 1;
+  if (total == reported) return;
+  reports_.Report(Notice{.kind = NoticeKind::kLostRecords,
+                         .text = "the device gave up waiting for the host to take its records, so "
+                                 "bugs may be missing; was the process stopped?",
+                         .count = total - std::exchange(reported, total)});
+}
+
+}  // namespace devsan

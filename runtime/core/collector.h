@@ -1,0 +1,67 @@
+// Drains the rings into the analysis, while kernels run.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/analysis/flag_board.h"
+#include "runtime/core/allocations.h"
+#include "runtime/core/device.h"
+#include "runtime/core/kernel_manager.h"
+#include "runtime/core/polling_thread.h"
+#include "runtime/core/reports.h"
+
+namespace devsan {
+
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+// A driver call can block on a kernel that is waiting for room in its ring. So the collector's
+// thread never calls a back end, and no lock that it takes is held around such a call.
+class Collector {
+ public:
+  Collector(const Devices& devices, KernelManager& kernels, const Allocations& allocations,
+            Reports& reports);
+  Collector(const Collector&) = delete;
+  Collector& operator=(const Collector&) = delete;
+  ~Collector();
+
+  // Call after adding a launch to the KernelManager.
+  void Wake() { thread_.Wake(); }
+
+  // Takes a record that did not come through the ring, after those that did.
+  void Add(Device& device, const abi::Record& record);
+
+  // Takes the rest of the records of launches that have ended, reports what they show, and retires
+  // them. It calls the back end, and is for one thread at a time.
+  void Finish(Device& device, const std::vector<std::shared_ptr<const Launch>>& launches);
+
+ private:
+  class Analysis;
+
+  PollingThread::Outcome Poll();
+  // These need `mutex_`.
+  bool TakeSome(Device& device);
+  void Accept(Device& device, const abi::Record& record);
+
+  void TakeUpTo(Device& device, uint64_t tickets);
+  void ReportLost(Device& device);
+
+  const Devices& devices_;
+  KernelManager& kernels_;
+  const Allocations& allocations_;
+  Reports& reports_;
+
+  FlagBoard flag_board_;
+  std::mutex mutex_;
+  std::map<uint32_t, std::unique_ptr<Analysis>> analyses_;  // By launch.
+  uint64_t damaged_ = 0;
+
+  std::vector<uint64_t> reported_dropped_;  // By device; for Finish alone.
+  PollingThread thread_;
+};
+
+}  // namespace devsan

@@ -1,0 +1,97 @@
+// One device, with what the runtime keeps on it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "runtime/abi/ring.h"
+#include "runtime/backends/backend.h"
+#include "runtime/core/device_access.h"
+#include "runtime/core/object_table.h"
+#include "runtime/core/ring_reader.h"
+#include "runtime/core/shadow_pool.h"
+#include "runtime/core/status.h"
+
+namespace devsan {
+
+struct DeviceLimits {
+  uint32_t block_threads = 0;
+  Dim3 block{};
+  Dim3 grid{};
+  uint32_t shared_size = 0;
+  uint32_t opt_in_shared_size = 0;
+  uint32_t multiprocessors = 0;
+};
+
+class Device {
+ public:
+  static constexpr int kMaxDevices = 64;
+
+  Device(int index, std::unique_ptr<Backend> backend);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  int index() const { return index_; }
+  Backend& backend() const { return *backend_; }
+  const DeviceLimits& limits() const { return limits_; }
+  uint32_t architecture() const { return architecture_; }
+  // False for a GPU, which other code may use too, and whose driver may block in any call.
+  bool IsVirtual() const { return is_virtual_; }
+
+  // Makes the ring and the table, unless they exist. A device that is only asked about needs none.
+  // This and the next three need the runtime's lock.
+  Failure Open(uint64_t ring_records);
+  DeviceAccess& access() { return *access_; }
+  ShadowPool& pool() { return *pool_; }
+  ObjectTable& table() { return *table_; }
+
+  // The rest may be used from any thread, once the device is open.
+  bool IsOpen() const { return open_; }
+  abi::DeviceState* state() const { return reinterpret_cast<abi::DeviceState*>(state_->data); }
+  // For the collector alone.
+  RingReader& ring() { return *ring_; }
+
+  // These call the back end.
+  Result<uint64_t> CountTickets();
+  Result<uint64_t> CountDropped();
+  Result<uint64_t> TakeTally(uint32_t index);
+  void StopLaunchesBelow(uint32_t id);
+
+  // As on a GPU, a fault fails every later call until the device is reset.
+  void Fault(Code code, uint32_t launch);
+  void ClearFault() { fault_ = 0; }
+  Status Health() const;
+  // A GPU would not have run this launch at all.
+  bool FaultedBefore(uint32_t launch) const;
+
+  bool Reaches(int peer) const { return peer == index_ || (peers_ >> peer & 1) != 0; }
+  void SetReaches(int peer, bool reaches);
+
+ private:
+  const int index_;
+  const std::unique_ptr<Backend> backend_;
+  const bool is_virtual_;
+  const uint32_t architecture_;
+  const DeviceLimits limits_;
+
+  std::unique_ptr<DeviceAccess> access_;
+  std::optional<ShadowPool> pool_;
+  std::optional<ObjectTable> table_;
+  std::optional<Memory> ring_memory_;
+  std::optional<Memory> state_;
+  std::optional<RingReader> ring_;
+  std::atomic<bool> open_ = false;
+
+  // Launches are retired without the runtime's lock, so that has a stream of its own.
+  std::mutex state_mutex_;
+  std::unique_ptr<DeviceAccess> state_access_;
+
+  std::atomic<uint64_t> fault_ = 0;  // The launch, times 2^32, plus the Code.
+  std::atomic<uint64_t> peers_ = 0;
+};
+
+}  // namespace devsan

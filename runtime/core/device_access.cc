@@ -1,0 +1,104 @@
+#include "runtime/core/device_access.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runtime/core/status.h"
+
+namespace devsan {
+
+Inspector::~Inspector() {
+  if (buffer_) backend_.Free(*buffer_);
+}
+
+Failure Inspector::Inspect(const uint8_t* data, uint64_t size, const Visitor& visit) {
+  if (backend_.ShadowIsHostMemory()) return stream_.Call([=] { visit(0, {data, size}); });
+  constexpr uint64_t kBufferSize = 4 << 20;
+  if (!buffer_) {
+    Result<Memory> buffer = backend_.Allocate(MemoryKind::kPinned, kBufferSize);
+    if (!buffer) return buffer.error();
+    buffer_ = *buffer;
+  }
+  const auto* piece = reinterpret_cast<const uint8_t*>(buffer_->address);
+  for (uint64_t offset = 0; offset < size; offset += kBufferSize) {
+    const uint64_t width = std::min(kBufferSize, size - offset);
+    DEVSAN_PASS_ON(stream_.Copy({.to = buffer_->data, .from = data + offset, .width = width}));
+    DEVSAN_PASS_ON(stream_.Call([=] { visit(offset, {piece, width}); }));
+  }
+  return std::nullopt;
+}
+
+Result<std::unique_ptr<DeviceAccess>> DeviceAccess::Create(Backend& backend) {
+  Result<std::unique_ptr<Stream>> stream = backend.CreateStream(StreamKind::kNonBlocking);
+  if (!stream) return stream.error();
+  return std::unique_ptr<DeviceAccess>(new DeviceAccess(backend, std::move(*stream)));
+}
+
+DeviceAccess::DeviceAccess(Backend& backend, std::unique_ptr<Stream> stream)
+    : direct_(backend.ShadowIsHostMemory()),
+      stream_(std::move(stream)),
+      inspector_(backend, *stream_) {}
+
+Failure DeviceAccess::Fill(void* to, uint8_t value, uint64_t size) {
+  if (direct_) {
+    std::memset(to, value, size);
+    return std::nullopt;
+  }
+  unflushed_ = true;
+  return stream_->Fill(to, value, size, 1, size);
+}
+
+Failure DeviceAccess::WriteWords(uint64_t* to, std::span<const uint64_t> words) {
+  if (!direct_) {
+    return Upload(to, std::string(reinterpret_cast<const char*>(words.data()), words.size_bytes()));
+  }
+  for (const uint64_t word : words) __atomic_store_n(to++, word, __ATOMIC_RELEASE);
+  return std::nullopt;
+}
+
+Result<uint64_t> DeviceAccess::ReadWord(const uint64_t* from) {
+  if (direct_) return __atomic_load_n(from, __ATOMIC_ACQUIRE);
+  uint64_t word = 0;
+  unflushed_ = true;
+  if (Failure failure = stream_->Copy({.to = &word, .from = from, .width = sizeof word})) {
+    return *failure;
+  }
+  if (Failure failure = Flush()) return *failure;
+  return word;
+}
+
+Failure DeviceAccess::Inspect(const uint8_t* data, uint64_t size, const Inspector::Visitor& visit) {
+  if (direct_) {
+    visit(0, {data, size});
+    return std::nullopt;
+  }
+  unflushed_ = true;
+  return inspector_.Inspect(data, size, visit);
+}
+
+Failure DeviceAccess::Initialize(const Memory& memory, std::string bytes) {
+  bytes.resize(std::min<uint64_t>(bytes.size(), memory.size));
+  if (const uint64_t rest = memory.size - bytes.size(); rest != 0) {
+    unflushed_ = true;
+    DEVSAN_PASS_ON(stream_->Fill(memory.data + bytes.size(), 0, rest, 1, rest));
+  }
+  return bytes.empty() ? std::nullopt : Upload(memory.data, std::move(bytes));
+}
+
+Failure DeviceAccess::Upload(void* to, std::string bytes) {
+  unflushed_ = true;
+  const std::string& kept = uploads_.emplace_back(std::move(bytes));
+  return stream_->Copy({.to = to, .from = kept.data(), .width = kept.size()});
+}
+
+Failure DeviceAccess::Flush() {
+  if (!std::exchange(unflushed_, false)) return std::nullopt;
+  Result<std::shared_ptr<Marker>> marker = stream_->Mark(false);
+  if (!marker) return marker.error();
+  DEVSAN_PASS_ON((*marker)->Wait());
+  uploads_.clear();
+  return std::nullopt;
+}
+
+}  // namespace devsan

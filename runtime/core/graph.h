@@ -1,0 +1,35 @@
+// Operations, and which must wait for which.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/core/call_site.h"
+#include "runtime/core/operation.h"
+
+namespace devsan {
+
+struct GraphNode {
+  // Several where the program sees one node, such as the layers of a 3-D copy.
+  std::vector<Operation> operations;
+  CallSite call;  // Findings blame the call that made the node.
+  std::vector<GraphNode*> dependencies;
+  const GraphNode* original = nullptr;  // If it is a clone.
+  bool enabled = true;
+};
+
+// Not thread-safe, as in the vendors' APIs.
+struct Graph {
+  GraphNode& Add(const CallSite& call, std::vector<Operation> operations,
+                 std::vector<GraphNode*> dependencies);
+  void Remove(const GraphNode* node);
+  bool Has(const GraphNode* node) const;
+  GraphNode* FindCloneOf(const GraphNode* original) const;
+  // The clone has its nodes in an order in which they can run. Null if the edges form a cycle.
+  std::shared_ptr<Graph> Clone() const;
+
+  std::vector<std::unique_ptr<GraphNode>> nodes;
+};
+
+}  // namespace devsan

@@ -1,0 +1,26 @@
+// Puts any operation on a stream, whole graphs included. Each takes the runtime's lock.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/core/graph.h"
+#include "runtime/core/runtime.h"
+
+namespace devsan {
+
+// Enqueues the operations, of which there is at least one, or adds them as one node to the graph
+// that the stream is being captured into.
+Status Submit(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+              std::vector<Operation> operations, Pace pace = Pace::kAsynchronous);
+
+// A graph that can be launched. Its launches are ordered with one another.
+struct GraphInstance {
+  std::shared_ptr<Graph> graph;  // From Graph::Clone.
+  std::shared_ptr<Event> last_launch;
+};
+
+Status LaunchGraph(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+                   GraphInstance& instance);
+
+}  // namespace devsan

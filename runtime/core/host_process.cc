@@ -1,0 +1,186 @@
+#include "runtime/core/host_process.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <string_view>
+
+#include "runtime/core/file.h"
+
+namespace devsan {
+namespace {
+
+// For sandboxes that forbid process_vm_readv.
+bool CanWriteToPipe(const void* byte) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return true;
+  const File reader(ends[0]);
+  const File writer(ends[1]);
+  return syscall(SYS_write, writer.descriptor(), byte, 1) == 1;
+}
+
+struct Waiters {
+  std::mutex mutex;
+  std::multiset<int64_t> threads;
+  uint64_t changes = 0;
+
+  std::chrono::steady_clock::time_point sampled_at;
+  std::optional<std::string> sample;
+  bool stuck = false;
+};
+
+Waiters& TheWaiters() {
+  static auto& waiters = *new Waiters;
+  return waiters;
+}
+
+int64_t ThreadId() { return syscall(SYS_gettid); }
+
+std::string ReadProcFile(const std::filesystem::path& path) {
+  return File(open(path.c_str(), O_RDONLY | O_CLOEXEC)).ReadAll();
+}
+
+// True of a thread that joins another, or waits for a mutex or a condition.
+bool SleepsUntilWoken(const std::filesystem::path& task) {
+  std::istringstream call(ReadProcFile(task / "syscall"));
+  int64_t number = -1;
+  uint64_t word = 0;
+  uint64_t operation = 0;
+  uint64_t value = 0;
+  uint64_t timeout = 0;
+  call >> number >> std::hex >> word >> operation >> value >> timeout;
+  const uint64_t command = operation & FUTEX_CMD_MASK;
+  return call && number == SYS_futex && timeout == 0 && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+}
+
+// Nothing if some thread can act. Otherwise a text that changes whenever one has run.
+std::optional<std::string> SampleThreads(const Waiters& waiters) {
+  std::string sample = std::to_string(waiters.changes);
+  std::error_code error;
+  for (std::filesystem::directory_iterator task("/proc/self/task", error);
+       !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
+    const std::filesystem::path& path = task->path();
+    if (waiters.threads.contains(std::stoll(path.filename().string()))) continue;
+    if (ReadProcFile(path / "comm").starts_with("devsan-")) continue;
+    if (!SleepsUntilWoken(path)) return std::nullopt;
+    const std::string status = ReadProcFile(path / "status");
+    sample += status.substr(std::min(status.find("voluntary_ctxt_switches"), status.size()));
+  }
+  if (error) return std::nullopt;
+  return sample;
+}
+
+constexpr std::array<std::string_view, 17> kClosedLibraries = {
+    "libcublas",   "libcudnn",    "libcudss",   "libcufft",  "libcufile",  "libcurand",
+    "libcusolver", "libcusparse", "libcutensor", "libnccl",  "libnpp",     "libnvcomp",
+    "libnvcuvid",  "libnvinfer",  "libnvjpeg",  "libnvoptix", "libnvshmem"};
+
+// Whether the object calls the driver itself. We load the driver too, so its presence says nothing.
+bool NeedsDriver(const dl_phdr_info& object) {
+  for (int i = 0; i < object.dlpi_phnum; ++i) {
+    if (object.dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
+    const auto* first =
+        reinterpret_cast<const Elf64_Dyn*>(object.dlpi_addr + object.dlpi_phdr[i].p_vaddr);
+    uint64_t strings = 0;
+    for (const Elf64_Dyn* entry = first; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+    }
+    if (strings < object.dlpi_addr) strings += object.dlpi_addr;  // Not every loader relocates it.
+    for (const Elf64_Dyn* entry = first; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag != DT_NEEDED) continue;
+      const std::string_view name = reinterpret_cast<const char*>(strings + entry->d_un.d_val);
+      if (name.starts_with("libcuda.so")) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool IsReadable(uint64_t address, uint64_t size) {
+  if (address + size < address) return false;
+  std::array<char, 2> bytes{};
+  const iovec local{bytes.data(), bytes.size()};
+  const std::array<iovec, 2> ends = {iovec{reinterpret_cast<void*>(address), 1},
+                                     iovec{reinterpret_cast<void*>(address + size - 1), 1}};
+  const int64_t count = syscall(SYS_process_vm_readv, getpid(), &local, 1, ends.data(), 2, 0);
+  if (count == 2) return true;
+  // It also refuses some mappings of devices that ordinary loads can read.
+  return CanWriteToPipe(ends[0].iov_base) && CanWriteToPipe(ends[1].iov_base);
+}
+
+WaitingForDevice::WaitingForDevice() {
+  Waiters& waiters = TheWaiters();
+  const std::scoped_lock lock(waiters.mutex);
+  waiters.threads.insert(ThreadId());
+}
+
+WaitingForDevice::~WaitingForDevice() {
+  Waiters& waiters = TheWaiters();
+  const std::scoped_lock lock(waiters.mutex);
+  waiters.threads.erase(waiters.threads.find(ThreadId()));
+  ++waiters.changes;
+  waiters.stuck = false;
+}
+
+bool HostIsWaiting() {
+  // Threads are looked at one by one, so only two equal samples prove that none ran in between.
+  constexpr std::chrono::milliseconds kInterval(20);
+  Waiters& waiters = TheWaiters();
+  const std::scoped_lock lock(waiters.mutex);
+  if (waiters.threads.empty()) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - waiters.sampled_at >= kInterval) {
+    std::optional<std::string> sample = SampleThreads(waiters);
+    waiters.stuck = sample && sample == waiters.sample;
+    waiters.sample = std::move(sample);
+    waiters.sampled_at = now;
+  }
+  return waiters.stuck;
+}
+
+bool IsClosedLibrary(std::string_view name) {
+  return std::ranges::any_of(kClosedLibraries,
+                             [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+std::string FindClosedLibrary() {
+  struct Search {
+    uint64_t searched_loads = 0;
+    uint64_t loads = 0;
+    std::string found;
+  };
+  static auto& mutex = *new std::mutex;
+  static auto& search = *new Search;
+  const std::scoped_lock lock(mutex);
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void*) {
+        search.loads = object->dlpi_adds;
+        if (search.loads == search.searched_loads || !search.found.empty()) return 1;
+        const std::string name = std::filesystem::path(object->dlpi_name).filename();
+        if (IsClosedLibrary(name)) {
+          search.found = name;
+        } else if (!name.starts_with("libnvidia-") && !name.starts_with("libcudadebugger") &&
+                   NeedsDriver(*object)) {
+          search.found = "libcuda.so.1";
+        }
+        return 0;
+      },
+      nullptr);
+  search.searched_loads = search.loads;
+  return search.found;
+}
+
+}  // namespace devsan

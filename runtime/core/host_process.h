@@ -1,0 +1,33 @@
+// Questions about the process that we run in.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace devsan {
+
+// Whether host code can read the first and the last byte of the range. It never faults.
+bool IsReadable(uint64_t address, uint64_t size = 1);
+
+// Marks the calling thread as waiting for a device, while it exists.
+class WaitingForDevice {
+ public:
+  WaitingForDevice();
+  WaitingForDevice(const WaitingForDevice&) = delete;
+  WaitingForDevice& operator=(const WaitingForDevice&) = delete;
+  ~WaitingForDevice();
+};
+
+// Whether every thread of the program waits for a device, or with no time limit for another thread.
+// Threads whose name starts with "devsan-" are ours, and do not count.
+bool HostIsWaiting();
+
+// Whether this is the file name of a library of the vendor's that has no code for us to check.
+bool IsClosedLibrary(std::string_view name);
+
+// The file name of a loaded library that uses a GPU without going through us, or nothing. Cheap
+// while the set of loaded libraries stays the same.
+std::string FindClosedLibrary();
+
+}  // namespace devsan

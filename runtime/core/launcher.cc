@@ -1,0 +1,265 @@
+#include "runtime/core/launcher.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/core/host_process.h"
+#include "runtime/core/memory_calls.h"
+#include "runtime/core/variables.h"
+
+namespace devsan {
+namespace {
+
+class Launcher {
+ public:
+  Launcher(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+           const KernelLaunch& request, const CompiledKernel& kernel, abi::Checks checks)
+      : runtime_(runtime),
+        call_(call),
+        queue_(queue),
+        device_(*queue->device),
+        request_(request),
+        kernel_(kernel),
+        description_(*kernel.description),
+        checks_(checks) {}
+
+  Status Run(bool selected) {
+    Runtime::Lock lock = runtime_.Enter();
+    runtime_.Throttle(lock, *queue_);
+    runtime_.HasUnseenCode();
+    DEVSAN_TRY(LoadVariables(runtime_, lock, *request_.kernel->module, *kernel_.module, device_,
+                             variables_));
+    if (request_.cooperative) DEVSAN_TRY(MakeGridWorkspace(lock));
+    DEVSAN_TRY(runtime_.Begin(queue_, launch_->moment));
+    launch_->selected = selected;
+    FindRoots();
+    if (const Failure failure = PrepareShadow()) {
+      DEVSAN_TRY(runtime_.End(*queue_));
+      if (failure->kind != ErrorKind::kOutOfMemory) return runtime_.Fail(*failure, device_);
+      return ReportUnchecked(runtime_, call_, *request_.kernel, *failure);
+    }
+    return Start();
+  }
+
+ private:
+  struct Target {
+    std::shared_ptr<Allocation> allocation;
+    const Object* object = nullptr;  // The allocation, or its piece. Null for none.
+  };
+
+  Status MakeGridWorkspace(Runtime::Lock& lock) {
+    std::shared_ptr<Allocation>& workspace = queue_->grid_workspace;
+    if (workspace && !workspace->IsFreed()) return {};
+    Allocation facts;
+    facts.kind = ObjectKind::kDeviceVariable;
+    facts.origin = Allocation::Origin::kModule;
+    facts.name = "the grid's workspace";
+    facts.size = 256;
+    DEVSAN_TRY(NewAllocation(runtime_, lock, device_, std::move(facts), MemoryKind::kDevice, workspace));
+    DEVSAN_TRY(runtime_.Try(device_.access().Initialize(workspace->memory, ""), device_));
+    return runtime_.Try(device_.access().Flush(), device_);
+  }
+
+  Target FindTarget(uint64_t pointer) {
+    std::shared_ptr<Allocation> allocation = FindAllocation(runtime_, device_, pointer, true);
+    if (!allocation || !allocation->IsReachedBy(device_)) return {};
+    const std::optional<Moment>& freed = allocation->freed_on_stream;
+    if (freed && freed->IsIn(launch_->moment.past)) return {};
+    const Object* object = allocation->has_pool ? FindPiece(*allocation, pointer) : allocation.get();
+    return {std::move(allocation), object};
+  }
+
+  abi::Usage& UsageOf(const std::shared_ptr<Allocation>& allocation) {
+    for (auto& [known, usage] : footprint_.roots) {
+      if (known == allocation) return usage;
+    }
+    return footprint_.roots.emplace_back(allocation, abi::Usage()).second;
+  }
+
+  void FindRoots() {
+    footprint_.everywhere = description_.other_objects;
+    for (const abi::Root& root : description_.roots) {
+      Target& target = targets_.emplace_back();
+      uint64_t pointer = 0;
+      if (root.kind == abi::Root::Kind::kVariable) {
+        target.allocation = variables_->at(root.index);
+        target.object = target.allocation.get();
+      } else if (root.index + sizeof pointer <= request_.parameters.size()) {
+        std::memcpy(&pointer, &request_.parameters[root.index], sizeof pointer);
+        target = FindTarget(pointer);
+      }
+      if (target.object != nullptr) {
+        UsageOf(target.allocation).Add(root.usage);
+      } else if (pointer != 0) {
+        footprint_.everywhere.Add(root.usage);
+      }
+    }
+    if (!footprint_.everywhere.Any()) return;
+    for (auto& [allocation, usage] : footprint_.roots) usage.Add(footprint_.everywhere);
+  }
+
+  Need NeedOf(const abi::Usage& usage) const {
+    return Need::Of(usage, checks_, runtime_.timeline.CanOverlap());
+  }
+
+  // The host can learn from such a kernel how far the stream has come, without a call.
+  bool MayWriteHostMemory() const {
+    return footprint_.everywhere.Modifies() ||
+           std::ranges::any_of(footprint_.roots, [](const auto& root) {
+             return root.second.Modifies() && root.first->IsHostVisible();
+           });
+  }
+
+  Failure JoinRaceChecks() {
+    header_.stamps =
+        ChooseStampLayout(description_, request_.grid, request_.block).value_or(abi::StampLayout());
+    if ((checks_ & abi::kCheckRaces) == 0) return std::nullopt;
+    const Moment& moment = launch_->moment;
+    const auto inspect = [this](const uint8_t* data, uint64_t size, const Inspector::Visitor& visit) {
+      return queue_->inspector->Inspect(data, size, visit);
+    };
+    DEVSAN_PASS_ON(runtime_.races.Add(moment, footprint_, inspect));
+    const uint32_t epoch = runtime_.stamps.epoch();
+    runtime_.stamps.Assign(moment, runtime_.races.FamiliarLaunches(moment, footprint_), header_);
+    launch_->stamp_epoch = runtime_.stamps.epoch();
+    if (launch_->stamp_epoch != epoch) {
+      runtime_.shadows.StartEpoch(launch_->stamp_epoch, runtime_.timeline.HorizonOf(nullptr));
+    }
+    return std::nullopt;
+  }
+
+  // A launch that does not keep the `written` planes may have written all that it can reach.
+  Failure AssumeWrites() {
+    Shadows& shadows = runtime_.shadows;
+    Stream& stream = *queue_->stream;
+    if (footprint_.everywhere.Modifies()) return shadows.MarkAllWritten(device_, stream);
+    for (const auto& [allocation, usage] : footprint_.roots) {
+      if (!usage.Modifies()) continue;
+      DEVSAN_PASS_ON(shadows.MarkWritten(*allocation, {allocation->begin, allocation->size}, stream));
+    }
+    return std::nullopt;
+  }
+
+  Failure PrepareShadow() {
+    Shadows& shadows = runtime_.shadows;
+    if (MayWriteHostMemory()) runtime_.pinned_sources.DeviceWillWriteAnywhere();
+    DEVSAN_PASS_ON(JoinRaceChecks());
+    if ((checks_ & abi::kCheckUnwritten) == 0) DEVSAN_PASS_ON(AssumeWrites());
+    if (const Need need = NeedOf(footprint_.everywhere); need != Need()) {
+      DEVSAN_PASS_ON(shadows.PrepareAll(device_, need));
+    }
+    for (const auto& [allocation, usage] : footprint_.roots) {
+      DEVSAN_PASS_ON(shadows.Prepare(*allocation, device_, NeedOf(usage)));
+    }
+    return shadows.Publish(device_, *queue_->stream);
+  }
+
+  std::string Arguments() {
+    std::string arguments;
+    arguments.reserve(description_.ParametersOffset() + request_.parameters.size());
+    arguments.append(reinterpret_cast<const char*>(&header_), sizeof header_);
+    for (const Target& target : targets_) {
+      abi::ObjectView view{};
+      if (target.object != nullptr) {
+        view = Shadows::ViewOf(*target.allocation, *target.object, device_,
+                               NeedOf(UsageOf(target.allocation)));
+      }
+      arguments.append(reinterpret_cast<const char*>(&view), sizeof view);
+    }
+    arguments += request_.parameters;
+    return arguments;
+  }
+
+  Status Start() {
+    const auto shared_size = static_cast<uint32_t>(request_.dynamic_shared_size);
+    header_.device = device_.state();
+    header_.id = ++runtime_.launches;
+    header_.dynamic_shared_size = shared_size;
+    header_.scratch_size = description_.ScratchSize(shared_size);
+    launch_->facts = {.id = header_.id,
+                      .kernel = request_.kernel->name,
+                      .description = kernel_.description,
+                      .checks = checks_,
+                      .grid = request_.grid,
+                      .block = request_.block,
+                      .dynamic_shared_size = shared_size,
+                      .stamps = header_.stamps,
+                      .device = device_.index(),
+                      .stream = queue_->number,
+                      .host_stack = Frames(call_.stack),
+                      .process_id = static_cast<uint32_t>(getpid()),
+                      .host_thread_id = call_.thread_id,
+                      .host_thread_name = call_.thread_name.data()};
+    const auto on_record = [&collector = runtime_.collector, &device = device_,
+                            id = header_.id](abi::Record record) {
+      record.launch = id;
+      collector.Add(device, record);
+    };
+    PendingWork work{.launch = launch_};
+    if (runtime_.options.kernel_timeout_seconds > 0) {
+      Result<std::shared_ptr<Marker>> start = queue_->stream->Mark(false);
+      if (!start) return runtime_.Fail(start.error(), device_);
+      work.start = *start;
+    }
+
+    runtime_.kernels.Add(launch_);
+    runtime_.reports.CountPendingLaunches(1);
+    runtime_.collector.Wake();
+    const Failure failure = queue_->stream->Launch(
+        {.kernel = kernel_.code,
+         .grid = request_.grid,
+         .block = request_.block,
+         .dynamic_shared_size = shared_size,
+         .cooperative = request_.cooperative,
+         .grid_workspace = request_.cooperative ? queue_->grid_workspace->begin : 0,
+         .arguments = Arguments(),
+         .on_record = on_record,
+         .host_is_waiting = HostIsWaiting});
+    DEVSAN_TRY(runtime_.End(*queue_, std::move(work)));
+    if (failure && (failure->kind == ErrorKind::kUnsupported || failure->kind == ErrorKind::kOutOfMemory)) {
+      return ReportUnchecked(runtime_, call_, *request_.kernel, *failure);
+    }
+    return runtime_.Try(failure, device_);
+  }
+
+  Runtime& runtime_;
+  const CallSite& call_;
+  const std::shared_ptr<Queue>& queue_;
+  Device& device_;
+  const KernelLaunch& request_;
+  const CompiledKernel& kernel_;
+  const abi::KernelDescription& description_;
+  const abi::Checks checks_;
+
+  const Variables* variables_ = nullptr;
+  const std::shared_ptr<Launch> launch_ = std::make_shared<Launch>();
+  abi::Launch header_{};
+  std::vector<Target> targets_;  // One for each root.
+  Footprint footprint_;
+};
+
+}  // namespace
+
+Status ReportUnchecked(Runtime& runtime, const CallSite& call, const Symbol& kernel,
+                       const Error& error) {
+  const bool unsupported = error.kind == ErrorKind::kUnsupported;
+  runtime.reports.Report(
+      Notice{.kind = unsupported ? NoticeKind::kUnsupportedLaunch : NoticeKind::kUncheckedLaunch,
+             .text = error.message,
+             .kernel = kernel.name,
+             .host_stack = Frames(call.stack)});
+  return Status::Reported(error.kind == ErrorKind::kOutOfMemory ? Code::kOutOfMemory
+                                                                : Code::kNoKernelImage);
+}
+
+Status StartLaunch(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+                   const KernelLaunch& launch, const CompiledKernel& kernel, abi::Checks checks, bool selected) {
+  return Launcher(runtime, call, queue, launch, kernel, checks).Run(selected);
+}
+
+}  // namespace devsan

@@ -1,0 +1,20 @@
+// Gives a launch its objects, shadow and stamps, and hands it to the back end.
+#pragma once
+
+#include <memory>
+
+#include "runtime/core/operation.h"
+#include "runtime/core/runtime.h"
+
+namespace devsan {
+
+// The configuration must be valid, and `kernel` compiled with `checks`. Takes the runtime's lock.
+Status StartLaunch(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+                   const KernelLaunch& launch, const CompiledKernel& kernel, abi::Checks checks,
+                   bool selected);
+
+// Says why a launch cannot be checked, and gives its status.
+Status ReportUnchecked(Runtime& runtime, const CallSite& call, const Symbol& kernel,
+                       const Error& error);
+
+}  // namespace devsan

@@ -1,0 +1,55 @@
+// The program's device code, as its compiler registers it before `main`.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace devsan {
+
+struct Module {
+  std::vector<std::string_view> images;  // In the program's memory, until it is unloaded.
+  std::map<std::string, void**> managed_pointers;  // Where the program keeps each such address.
+  std::atomic<bool> unloaded = false;
+};
+
+// A kernel or a variable.
+struct Symbol {
+  Module* module = nullptr;
+  std::string name;  // Mangled.
+};
+
+// Registering costs little and needs no device. Nothing is ever freed, so pointers stay valid.
+// Every function locks.
+class Modules {
+ public:
+  Module& Add(std::vector<std::string_view> images);
+
+  // `key` is the host address by which the program names it.
+  void AddKernel(Module& module, const void* key, std::string name);
+  void AddVariable(Module& module, const void* key, std::string name);
+
+  // The address of a Symbol is a key for it too.
+  const Symbol* FindKernel(const void* key) const { return Find(kernels_, key); }
+  const Symbol* FindVariable(const void* key) const { return Find(variables_, key); }
+
+ private:
+  using Index = std::unordered_map<const void*, const Symbol*>;
+
+  void Add(Index& index, Module& module, const void* key, std::string name);
+  const Symbol* Find(const Index& index, const void* key) const;
+
+  mutable std::mutex mutex_;
+  std::deque<Module> modules_;
+  std::deque<Symbol> symbols_;
+  Index kernels_;
+  Index variables_;
+};
+
+}  // namespace devsan

@@ -1,0 +1,73 @@
+// How a call of the program ends.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace devsan {
+
+// The numbers are CUDA's, which HIP shares.
+enum class Code : uint16_t {
+  kSuccess = 0,
+  kInvalidValue = 1,
+  kOutOfMemory = 2,
+  kNotInitialized = 3,
+  kUnloading = 4,
+  kInvalidConfiguration = 9,
+  kInvalidPitch = 12,
+  kInvalidSymbol = 13,
+  kInvalidDirection = 21,
+  kMissingConfiguration = 52,
+  kInvalidDeviceFunction = 98,
+  kInvalidDevice = 101,
+  kNoKernelImage = 209,
+  kUnsupportedLimit = 215,
+  kPeerAccessUnsupported = 217,
+  kInvalidHandle = 400,
+  kIllegalState = 401,
+  kNotReady = 600,
+  kLaunchOutOfResources = 701,
+  kLaunchTimeout = 702,
+  kPeerAccessAlreadyEnabled = 704,
+  kPeerAccessNotEnabled = 705,
+  kAssert = 710,
+  kAlreadyRegistered = 712,
+  kNotRegistered = 713,
+  kLaunchFailure = 719,
+  kCooperativeLaunchTooLarge = 720,
+  kNotPermitted = 800,
+  kNotSupported = 801,
+  kCaptureUnsupported = 900,
+  kCaptureInvalidated = 901,
+  kCaptureMerge = 902,
+  kCaptureUnmatched = 903,
+  kCaptureUnjoined = 904,
+  kCaptureIsolation = 905,
+  kCaptureImplicit = 906,
+  kCapturedEvent = 907,
+  kGraphUpdateFailure = 910,
+  kUnknown = 999,
+};
+
+struct [[nodiscard]] Status {
+  Code code = Code::kSuccess;
+  std::string reason{};
+  // A finding or a notice has said what is wrong, so the failed call needs no report of its own.
+  bool reported = false;
+
+  static Status Reported(Code code) { return {code, "", true}; }
+  bool ok() const { return code == Code::kSuccess; }
+};
+
+#define DEVSAN_TRY(expression)                                            \
+  do {                                                                    \
+    if (::devsan::Status tried = (expression); !tried.ok()) return tried; \
+  } while (false)
+
+// The same, for a Failure.
+#define DEVSAN_PASS_ON(expression)                              \
+  do {                                                          \
+    if (::devsan::Failure failed = (expression)) return failed; \
+  } while (false)
+
+}  // namespace devsan

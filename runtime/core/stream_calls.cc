@@ -1,0 +1,160 @@
+#include "runtime/core/stream_calls.h"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "runtime/core/capture.h"
+
+namespace devsan {
+namespace {
+
+bool HasEnded(const Horizon& horizon) {
+  return std::ranges::all_of(horizon.markers, [](const auto& marker) { return marker->Reached(); });
+}
+
+Status Await(Runtime& runtime, Runtime::Lock& lock, const Horizon& horizon, Device& device,
+             bool block) {
+  if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
+  if (block || HasEnded(horizon)) return runtime.HostWait(lock, horizon, device);
+  lock.unlock();
+  std::this_thread::yield();  // The caller is probably spinning, on a core that the device needs.
+  DEVSAN_TRY(device.Health());
+  return {Code::kNotReady};
+}
+
+Status MakeQueue(Runtime& runtime, Device& device, StreamKind kind, std::shared_ptr<Queue>& queue) {
+  DEVSAN_TRY(runtime.Open(device));
+  Result<std::shared_ptr<Queue>> made = runtime.timeline.CreateQueue(device, kind);
+  if (!made) return runtime.Fail(made.error(), device);
+  queue = *made;
+  return {};
+}
+
+}  // namespace
+
+Status DefaultQueue(Runtime& runtime, Device& device, std::shared_ptr<Queue>& queue) {
+  const Runtime::Lock lock = runtime.Enter();
+  std::shared_ptr<Queue>& known = runtime.default_queues[&device];
+  if (!known) DEVSAN_TRY(MakeQueue(runtime, device, StreamKind::kDefault, known));
+  queue = known;
+  return {};
+}
+
+Status CreateQueue(Runtime& runtime, Device& device, StreamKind kind,
+                   std::shared_ptr<Queue>& queue) {
+  const Runtime::Lock lock = runtime.Enter();
+  return MakeQueue(runtime, device, kind, queue);
+}
+
+void DestroyQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue) {
+  const Runtime::Lock lock = runtime.Enter();
+  if (queue->capture) AbortCapture(runtime, *queue);
+  runtime.graveyard.Bury([stream = std::shared_ptr(std::move(queue->stream)),
+                          inspector = std::shared_ptr(std::move(queue->inspector))] {});
+  runtime.ReleaseUnused();
+}
+
+Status WaitForQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, bool block) {
+  Runtime::Lock lock = runtime.Enter();
+  DEVSAN_TRY(RefuseInCapture(runtime, *queue));
+  Horizon horizon = runtime.timeline.HorizonOf(*queue);
+  if (!runtime.IsUnloading() && queue->stream && runtime.HasUnseenCode()) {
+    Result<std::shared_ptr<Marker>> marker = queue->stream->Mark(false);
+    if (!marker) return runtime.Fail(marker.error(), *queue->device);
+    horizon.markers.push_back(*marker);
+    // Even an idle stream takes a moment to reach a new marker.
+    if (!block) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return Await(runtime, lock, horizon, *queue->device, block);
+}
+
+Status WaitForEvent(Runtime& runtime, const Event& event, bool block) {
+  Runtime::Lock lock = runtime.Enter();
+  if (event.capture) return {Code::kCapturedEvent, "the event was recorded during a capture"};
+  const Horizon horizon = event.recorded;
+  return Await(runtime, lock, horizon, *event.device, block);
+}
+
+Status WaitForDevice(Runtime& runtime, Runtime::Lock& lock, Device& device) {
+  if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
+  const Horizon horizon = runtime.timeline.HorizonOf(&device);
+  if (!device.IsVirtual() && device.IsOpen() && runtime.HasUnseenCode()) {
+    lock.unlock();
+    const Failure failure = device.backend().Synchronize();
+    lock = runtime.Enter();
+    DEVSAN_TRY(runtime.Try(failure, device));
+  }
+  return runtime.HostWait(lock, horizon, device);
+}
+
+Status TimeBetween(Runtime& runtime, const Event& start, const Event& end, double& milliseconds) {
+  Runtime::Lock lock = runtime.Enter();
+  if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
+  Horizon both;
+  for (const Event* event : {&start, &end}) {
+    if (!event->timed) return {Code::kInvalidHandle, "an event was created without timing"};
+    if (event->recorded.markers.empty()) {
+      return {Code::kInvalidHandle, "an event has not been recorded"};
+    }
+    both.markers.push_back(event->recorded.markers.front());
+    both.past.Merge(event->recorded.past);
+  }
+  DEVSAN_TRY(Await(runtime, lock, both, *end.device, false));
+  milliseconds = both.markers[1]->MillisecondsSince(*both.markers[0]);
+  return {};
+}
+
+Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const RecordEvent& record) {
+  Event& event = *record.event;
+  Runtime::Lock lock = runtime.Enter();
+  runtime.Throttle(lock, *queue);
+  Moment moment;
+  DEVSAN_TRY(runtime.Begin(queue, moment));
+  Result<std::shared_ptr<Marker>> marker = queue->stream->Mark(event.timed);
+  if (!marker) return runtime.Fail(marker.error(), *queue->device);
+  event.recorded = {{*marker}, std::move(moment.past)};
+  event.capture = nullptr;
+  return runtime.End(*queue, {.end = *marker});
+}
+
+Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const AwaitEvent& await) {
+  const Runtime::Lock lock = runtime.Enter();
+  Moment moment;
+  DEVSAN_TRY(runtime.Begin(queue, moment, &await.event->recorded));
+  return runtime.End(*queue);
+}
+
+Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const HostCall& call) {
+  Runtime::Lock lock = runtime.Enter();
+  runtime.Throttle(lock, *queue);
+  Moment moment;
+  DEVSAN_TRY(runtime.Begin(queue, moment));
+  CallbackNews& news = runtime.callbacks;
+  ++news.pending_callbacks;
+  // The function may tell any thread of the program that the stream has come this far.
+  const auto run = [&news, &sources = runtime.pinned_sources, moment, function = call.function] {
+    sources.HostWaitedFor(moment.past);
+    {
+      const std::scoped_lock news_lock(news.mutex);
+      news.reached.Merge(moment.past);
+      news.any = true;
+    }
+    function();
+    --news.pending_callbacks;
+  };
+  DEVSAN_TRY(runtime.Try(queue->stream->Call(run), *queue->device));
+  return runtime.End(*queue);
+}
+
+Status RefuseAllocationInCapture(Runtime& runtime, const CallSite& call, const Queue& queue) {
+  if (!queue.capture) return {};
+  return runtime.Fail({ErrorKind::kUnsupported,
+                       std::string(call.function) + " during stream capture is not supported; "
+                                                    "allocate before the capture, and free after it"},
+                      *queue.device);
+}
+
+}  // namespace devsan

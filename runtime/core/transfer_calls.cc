@@ -1,0 +1,240 @@
+#include "runtime/core/transfer_calls.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "runtime/core/copy_to_host.h"
+#include "runtime/core/host_process.h"
+#include "runtime/core/memory_calls.h"
+
+namespace devsan {
+namespace {
+
+// One end of a transfer.
+struct End {
+  AccessType type = AccessType::kRead;
+  Region region;
+  std::shared_ptr<Allocation> allocation{};  // Null for pageable memory.
+
+  bool IsOnHost() const { return !allocation || allocation->memory.kind == MemoryKind::kPinned; }
+  bool IsHostVisible() const { return !allocation || allocation->IsHostVisible(); }
+  uint8_t* Data() const {
+    return allocation ? allocation->DataAt(region.begin) : reinterpret_cast<uint8_t*>(region.begin);
+  }
+};
+
+Status ReportBadEnd(Runtime& runtime, const CallSite& call, AccessType type, const Region& region,
+                    FindingKind kind, Cause cause, std::optional<ObjectInfo> object) {
+  Finding finding = call.NewFinding(kind, cause);
+  finding.accesses = {call.NewAccess(type, region.begin, region.Span())};
+  finding.object = std::move(object);
+  runtime.reports.Report(finding);
+  return Status::Reported(Code::kInvalidValue);
+}
+
+// Gives a region the pitch that back ends expect.
+Status Normalize(Region& region) {
+  if (region.height == 1) region.pitch = region.width;
+  if (region.pitch < region.width) return {Code::kInvalidPitch, "the pitch is less than the width"};
+  uint64_t span = 0;
+  if (__builtin_mul_overflow(region.height, region.pitch, &span)) {
+    return {Code::kInvalidValue, "the pitch times the height does not fit in 64 bits"};
+  }
+  return {};
+}
+
+bool Contains(const Object& object, const Region& region) {
+  return object.Holds(region.begin) && region.Span() <= object.End() - region.begin;
+}
+
+// Finds what an end lies in, or reports why it is bad. `past` is what the transfer comes after.
+Status Resolve(Runtime& runtime, const CallSite& call, Device& device, const VectorClock& past,
+               bool must_be_on_device, End& end) {
+  const Region& region = end.region;
+  const auto report = [&](FindingKind kind, Cause cause, std::optional<ObjectInfo> object) {
+    return ReportBadEnd(runtime, call, end.type, region, kind, cause, std::move(object));
+  };
+  end.allocation = FindAllocation(runtime, device, region.begin, false);
+  if (const Allocation* allocation = end.allocation.get()) {
+    if (allocation->freed_on_stream && allocation->freed_on_stream->IsIn(past)) {
+      return report(FindingKind::kUseAfterFree, Cause::kNone, allocation->Info());
+    }
+    const Object* object = allocation->has_pool ? FindPiece(*allocation, region.begin) : allocation;
+    if (object != nullptr && object->Holds(region.begin)) {
+      return Contains(*object, region) ? Status()
+                                       : ReportOverrun(runtime, call, end.type, region, *object);
+    }
+  } else if (IsReadable(region.begin)) {
+    if (must_be_on_device) return report(FindingKind::kInvalidAddress, Cause::kPageableHostMemory, {});
+    if (IsReadable(region.begin, region.Span())) return {};
+    return report(FindingKind::kInvalidAddress, Cause::kWildPointer, {});
+  }
+  if (std::optional<ObjectInfo> near = runtime.allocations.Describe(region.begin, true)) {
+    const FindingKind kind = near->freed ? FindingKind::kUseAfterFree : FindingKind::kOutOfBounds;
+    return report(kind, Cause::kNone, std::move(near));
+  }
+  const bool is_null = region.begin < abi::kNullPageSize;
+  return report(FindingKind::kInvalidAddress, is_null ? Cause::kNullPointer : Cause::kWildPointer, {});
+}
+
+// A skipped transfer causes no further findings, so what it would have written counts as written.
+Status Skip(Runtime& runtime, Queue& queue, const End& to, Status why) {
+  if (to.allocation) {
+    const uint64_t size = std::min(to.region.Span(), to.allocation->End() - to.region.begin);
+    DEVSAN_TRY(runtime.Try(
+        runtime.shadows.MarkWritten(*to.allocation, {to.region.begin, size}, *queue.stream),
+        *queue.device));
+  }
+  DEVSAN_TRY(runtime.End(queue));
+  return why;
+}
+
+std::shared_ptr<HostAccess> AccessOf(const End& end, const CallSite& call, const Queue& queue,
+                                     const Moment& moment) {
+  return std::make_shared<HostAccess>(HostAccess{.type = end.type,
+                                                 .region = end.region,
+                                                 .moment = moment,
+                                                 .stream_number = queue.number,
+                                                 .call = call});
+}
+
+Failure NoteWrite(Runtime& runtime, const End& to, std::shared_ptr<HostAccess> write) {
+  if (!to.allocation || !runtime.Checks(abi::kCheckRaces)) return std::nullopt;
+  if (to.allocation->IsHostVisible()) runtime.pinned_sources.DeviceWillWrite(to.region);
+  return runtime.races.Add(*to.allocation, std::move(write));
+}
+
+// Everything about a good copy but moving its bytes.
+Failure CheckCopy(Runtime& runtime, const CallSite& call, Queue& queue, const Moment& moment,
+                  const End& to, const End& from, bool host_waits) {
+  const std::shared_ptr<HostAccess> read = AccessOf(from, call, queue, moment);
+  const std::shared_ptr<HostAccess> write = AccessOf(to, call, queue, moment);
+  if (to.IsOnHost() && from.allocation && from.allocation->planes.tracks_writes) {
+    read->unwritten = std::make_shared<UnlessRaced>(runtime.reports);
+    DEVSAN_PASS_ON(CheckCopyToHost(*from.allocation, *read, *queue.inspector));
+  }
+  if (to.allocation) {
+    DEVSAN_PASS_ON(from.allocation
+                       ? runtime.shadows.CarryWritten(*to.allocation, to.region, *from.allocation,
+                                                      from.region, *queue.stream)
+                       : runtime.shadows.MarkWritten(*to.allocation, to.region, *queue.stream));
+  }
+  if (!runtime.Checks(abi::kCheckRaces)) return std::nullopt;
+
+  if (from.IsOnHost() && !host_waits) {
+    const bool is_final =
+        !from.allocation || (runtime.callbacks.pending_callbacks == 0 && !runtime.HasUnseenCode() &&
+                             !runtime.races.MayBeWritten(*from.allocation, from.region));
+    if (is_final) {
+      const uint64_t hash = HashHostMemory(from.region);
+      write->content = Content{.value = hash};
+      if (from.allocation) runtime.pinned_sources.Watch(*from.allocation, read, hash);
+    }
+  }
+  if (from.allocation) DEVSAN_PASS_ON(runtime.races.Add(*from.allocation, read));
+  return NoteWrite(runtime, to, write);
+}
+
+// The program may change pageable memory as soon as the call returns.
+std::shared_ptr<const void> Stage(Transfer& transfer) {
+  const std::shared_ptr<uint8_t[]> staged(new uint8_t[transfer.width * transfer.height]);
+  for (uint64_t row = 0; row < transfer.height; ++row) {
+    std::memcpy(staged.get() + row * transfer.width,
+                static_cast<const uint8_t*>(transfer.from) + row * transfer.from_pitch,
+                transfer.width);
+  }
+  transfer.from = staged.get();
+  transfer.from_pitch = transfer.width;
+  return staged;
+}
+
+// Shadow that cannot be had must not read as the program's own lack of memory.
+Status TryChecks(Runtime& runtime, Device& device, Failure failure) {
+  if (failure && failure->kind == ErrorKind::kOutOfMemory) failure->kind = ErrorKind::kToolFailure;
+  return runtime.Try(failure, device);
+}
+
+Failure FillBytes(Stream& stream, const End& to, const Fill& fill, PendingWork& work) {
+  const Region& region = to.region;
+  if (fill.value_size == 1) {
+    return stream.Fill(to.Data(), fill.value, region.width, region.height, region.pitch);
+  }
+  const auto rows = std::make_shared<std::vector<uint8_t>>(region.width * region.height);
+  for (size_t i = 0; i < rows->size(); ++i) (*rows)[i] = fill.value >> (i % fill.value_size * 8);
+  work.needs = rows;
+  return stream.Copy({to.Data(), rows->data(), region.width, region.height, region.pitch, region.width});
+}
+
+}  // namespace
+
+Status ReportOverrun(Runtime& runtime, const CallSite& call, AccessType type, const Region& region,
+                     const Object& object) {
+  return ReportBadEnd(runtime, call, type, region, FindingKind::kOutOfBounds, Cause::kNone,
+                      object.Info(0));
+}
+
+Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+               const Copy& copy, Pace pace) {
+  Device& device = *queue->device;
+  if (copy.to.width == 0 || copy.to.height == 0) return device.Health();
+  End to{AccessType::kWrite, copy.to};
+  End from{AccessType::kRead, copy.from};
+  DEVSAN_TRY(Normalize(to.region));
+  DEVSAN_TRY(Normalize(from.region));
+
+  Runtime::Lock lock = runtime.Enter();
+  runtime.Throttle(lock, *queue);
+  runtime.HasUnseenCode();
+  // A GPU's driver makes such a copy wait for the stream, which it must not do under the lock.
+  if (!device.IsVirtual() && pace != Pace::kGraph && !runtime.allocations.Find(to.region.begin, false) &&
+      IsReadable(to.region.begin)) {
+    DEVSAN_TRY(runtime.HostWait(lock, {runtime.timeline.HorizonOf(*queue).markers, {}}, device));
+  }
+  Moment moment;
+  DEVSAN_TRY(runtime.Begin(queue, moment));
+  Status resolved = Resolve(runtime, call, device, moment.past, copy.to_device, to);
+  if (resolved.ok()) resolved = Resolve(runtime, call, device, moment.past, copy.from_device, from);
+  if (!resolved.ok()) return Skip(runtime, *queue, to, resolved);
+
+  const bool host_waits = pace == Pace::kSynchronous ? to.IsHostVisible() || from.IsHostVisible()
+                                                     : pace == Pace::kAsynchronous && !to.allocation;
+  DEVSAN_TRY(TryChecks(runtime, device, CheckCopy(runtime, call, *queue, moment, to, from, host_waits)));
+  Transfer transfer{to.Data(),        from.Data(),     to.region.width,
+                    to.region.height, to.region.pitch, from.region.pitch};
+  PendingWork work;
+  if (!from.allocation && !host_waits && pace != Pace::kGraph) work.needs = Stage(transfer);
+  DEVSAN_TRY(runtime.Try(queue->stream->Copy(transfer), device));
+  DEVSAN_TRY(runtime.End(*queue, std::move(work)));
+  if (!host_waits) return {};
+  return runtime.HostWait(lock, {{queue->tail}, moment.past}, device);
+}
+
+Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+               const Fill& fill, Pace pace) {
+  Device& device = *queue->device;
+  if (fill.to.width == 0 || fill.to.height == 0) return device.Health();
+  End to{AccessType::kWrite, fill.to};
+  DEVSAN_TRY(Normalize(to.region));
+
+  Runtime::Lock lock = runtime.Enter();
+  runtime.Throttle(lock, *queue);
+  Moment moment;
+  DEVSAN_TRY(runtime.Begin(queue, moment));
+  if (Status resolved = Resolve(runtime, call, device, moment.past, true, to); !resolved.ok()) {
+    return Skip(runtime, *queue, to, resolved);
+  }
+  const std::shared_ptr<HostAccess> write = AccessOf(to, call, *queue, moment);
+  if (fill.value_size == 1) write->content = Content{true, fill.value & 0xff};
+  DEVSAN_TRY(TryChecks(runtime, device,
+                       runtime.shadows.MarkWritten(*to.allocation, to.region, *queue->stream)));
+  DEVSAN_TRY(runtime.Try(NoteWrite(runtime, to, write), device));
+  PendingWork work;
+  DEVSAN_TRY(runtime.Try(FillBytes(*queue->stream, to, fill, work), device));
+  DEVSAN_TRY(runtime.End(*queue, std::move(work)));
+  if (pace != Pace::kSynchronous || !to.IsHostVisible()) return {};
+  return runtime.HostWait(lock, {{queue->tail}, moment.past}, device);
+}
+
+}  // namespace devsan

@@ -1,0 +1,21 @@
+// Copies and memsets. Each takes the runtime's lock.
+#pragma once
+
+#include <memory>
+
+#include "runtime/core/operation.h"
+#include "runtime/core/runtime.h"
+
+namespace devsan {
+
+// A bad transfer is reported and skipped.
+Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+               const Copy& copy, Pace pace);
+Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+               const Fill& fill, Pace pace);
+
+// Reports that `region` is not inside `object`.
+Status ReportOverrun(Runtime& runtime, const CallSite& call, AccessType type, const Region& region,
+                     const Object& object);
+
+}  // namespace devsan
