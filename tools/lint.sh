@@ -39,7 +39,7 @@ fi
 over sources clang-format --dry-run --Werror
 over builds buildifier -mode=check -lint=warn \
   -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-sh-binary,-native-sh-test
-over scripts shellcheck
+over scripts shellcheck --external-sources
 # Editors read compile_flags.txt too.
 mapfile -t flags <compile_flags.txt
 over compiled -I{} clang-tidy --quiet {} -- "${flags[@]}" \

@@ -88,6 +88,10 @@ Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
     if (Failure failure = Require(setting.installation / "lib/libdevsan.so")) return failure;
   }
   if (is_nvcc) {
+    if (setting.installation.string().find_first_of(",'\"$`\\") != std::string::npos) {
+      return Usage("nvcc cannot take the path '" + setting.installation.string() +
+                   "'; move devsan to a folder without commas, quotes, '$' or '\\'");
+    }
     RewriteForNvcc(arguments, setting);
     return std::nullopt;
   }
@@ -104,6 +108,9 @@ Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
   const int version = ClangMajorVersion(compiler);
   if (version == 0) {
     return Usage("'" + compiler.string() + "' cannot compile CUDA; use clang++ or nvcc");
+  }
+  if (arguments.Has({"-fgpu-rdc", "-fcuda-rdc"}) && !arguments.Has({"--no-offload-new-driver"})) {
+    return Usage("clang keeps no PTX with -fgpu-rdc; build without it, or use nvcc -rdc=true");
   }
   if (toolkit.empty()) {
     return Usage("found no CUDA toolkit; put nvcc on PATH, set CUDA_PATH, or pass --cuda-path=DIR");

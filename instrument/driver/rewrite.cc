@@ -57,16 +57,15 @@ void KeepOnlyPtx(Arguments& arguments, const Setting& setting) {
   for (const std::string& name : unknown) arguments.Append({"-arch=" + name});
 }
 
-// nvcc splits the value of -Xlinker at commas, and hands it to a shell.
-std::string QuoteForNvcc(const std::string& text) {
-  std::string quoted;
+// nvcc hands the value of -Xlinker to a shell as it is.
+std::string EscapeForShell(const std::string& text) {
+  constexpr std::string_view kSpecial = " &;|<>()*?[]#";
+  std::string escaped;
   for (const char c : text) {
-    if (std::string_view(" \t'\"$&;|<>()*?[]#`,\\").find(c) != std::string_view::npos) {
-      quoted += R"(\\\)";
-    }
-    quoted += c;
+    if (kSpecial.find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
   }
-  return quoted;
+  return escaped;
 }
 
 }  // namespace
@@ -109,7 +108,7 @@ void RewriteForNvcc(Arguments& arguments, const Setting& setting) {
   arguments.Take({"-cudart", "--cudart"});
   arguments.RemoveCudaRuntime();
   arguments.Append({"-cudart=none", "-L" + libraries, "-ldevsan", "-Xlinker",
-                    "-rpath," + QuoteForNvcc(libraries)});
+                    "-rpath," + EscapeForShell(libraries)});
 }
 
 void RewriteForClangCuda(Arguments& arguments, const Setting& setting) {
