@@ -199,10 +199,19 @@ class Rewriter {
     PlannedAccess unchecked = plan_.accesses[&marker];
     unchecked.flags |= device::kInBounds;
     const auto [lowest, distance] = guarded->second;
-    fast_paths_.accesses.push_back(
-        {&checked, library_.Access(unchecked, AccessedType(marker)),
-         llvm::BinaryOperator::CreateAdd(lowest, builder_.getInt64(distance), "",
-                                         checked.getIterator())});
+    llvm::IRBuilder<> builder(&checked);
+    llvm::Value* address = nullptr;
+    if (unchecked.info.space == abi::Space::kShared) {
+      llvm::Value* window = library_.Call(builder, "shared_window", {thread_});
+      llvm::Value* offset =
+          builder.CreateTrunc(builder.CreateSub(lowest, window), builder.getInt32Ty());
+      offset = builder.CreateNUWAdd(offset, builder.getInt32(distance));
+      address = builder.CreateAdd(window, builder.CreateZExt(offset, builder.getInt64Ty()));
+    } else {
+      address = builder.CreateAdd(lowest, builder.getInt64(distance));
+    }
+    fast_paths_.accesses.push_back({&checked, library_.Access(unchecked, AccessedType(marker)),
+                                    llvm::cast<llvm::Instruction>(address)});
   }
 
   llvm::Value* ReplaceAccess(llvm::CallInst& call) {
