@@ -216,7 +216,13 @@ Value* Emitter::Pack(llvm::ArrayRef<Value*> fields) {
 Value* Emitter::AddressOf(const Operand& operand, abi::Space space) {
   const std::optional<Slot> slot = Find(operand);
   if (slot && slot->kind == Slot::Kind::kRegister && slot->size < sizeof(uint64_t)) {
-    if (space != abi::Space::kShared) Fail("only a shared address can have 32 bits");
+    if (space == abi::Space::kLocal) {
+      // It is the low half of an address on this thread's stack, and so lies near any other.
+      Value* near = ir().CreatePtrToInt(frame().NewAlloca(ir().getInt8Ty()), ir().getInt64Ty());
+      Value* step = ir().CreateSub(Read(operand, kB32), ir().CreateTrunc(near, ir().getInt32Ty()));
+      return ir().CreateAdd(near, ir().CreateSExt(step, ir().getInt64Ty()));
+    }
+    if (space != abi::Space::kShared) Fail("only a shared or local address can have 32 bits");
     // The offset wraps with the register.
     return ir().CreateZExt(Read(operand, kB32), ir().getInt64Ty());
   }
