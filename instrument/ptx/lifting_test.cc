@@ -246,6 +246,21 @@ TEST(SpeculatedLoads, HappenOnlyWhenTheirValueIsUsed) {
   EXPECT_FALSE(is_guarded("setp.gt.s32 %p0, %r0, 0; selp.b32 %r1, %r0, 0, %p0;"));
 }
 
+TEST(SpeculatedLoads, OfAVariableAlsoFollowBranches) {
+  const auto is_guarded = [](const std::string& address, const std::string& last) {
+    return LiftBody("ld.global.u32 %r0, [" + address + R"(];
+        setp.lt.u64 %p0, %l0, 9; @%p0 bra done; st.u32 [%l0], %r0; done:)" +
+                        last,
+                    ".global .u32 variable[2];")
+        .Named("devsan.load")
+        .at(0)
+        .conditional;
+  };
+  EXPECT_TRUE(is_guarded("variable+4", ""));
+  EXPECT_FALSE(is_guarded("variable+4", "st.u32 [%l0], %r0;"));
+  EXPECT_FALSE(is_guarded("%l0", ""));
+}
+
 TEST(Unsupported, IsNamedWithItsKernelAndLine) {
   EXPECT_EQ(LiftBody(".loc 1 12 1 mapa.u64 %l1, %l0, 1;", R"(.file 1 "/a.cu")").error,
             "cannot check 'mapa.u64' in kernel k at /a.cu:12: the shared memory of other blocks is "

@@ -193,5 +193,11 @@ TEST(Fuzzing, SeedsLiftAndSurviveTheLossOfAnyWord) {
   }
 }
 
+TEST(Fuzzing, InputsThatOnceFailedGetAnError) {
+  for (const auto& entry : std::filesystem::directory_iterator(kFuzzFolder / "failures")) {
+    EXPECT_EQ(Exercise(ReadFile(entry)), 0) << entry;
+  }
+}
+
 }  // namespace
 }  // namespace devsan::ptx

@@ -304,9 +304,9 @@ Values Tiles(const Fragment& fragment, const Values& registers, uint32_t row, ui
 }
 
 Values ReadFactor(Emitter& e, size_t index, const Fragment& fragment) {
-  constexpr size_t kHalfFactorRegisters = 8;
-  return ReadRegisters(e, index,
-                       fragment.element.name == "f16" ? kHalfFactorRegisters : fragment.Registers(),
+  // A factor of f16 has eight registers in every shape.
+  const uint32_t least = fragment.element.name == "f16" ? 8 : 1;
+  return ReadRegisters(e, index, std::max(fragment.Registers(), least),
                        fragment.element.RegisterType());
 }
 
@@ -328,7 +328,7 @@ void MultiplyFragments(Emitter& e) {
   const Fragment right = Fragment::Factor(b, shape.n, shape.k);
   const Fragment total = Fragment::Accumulator(sum, shape);
   if (left.Registers() == 0 || right.Registers() == 0 || std::min(c.bits, d.bits) < 16 ||
-      (c.bits != d.bits && sum.bits != 32) || (a.name == "f16" && shape.k != 16)) {
+      (c.bits != d.bits && sum.bits != 32)) {
     return e.Fail("its types do not fit its shape");
   }
 

@@ -34,7 +34,8 @@ std::vector<llvm::CallInst*> PlainLoads(llvm::Function& function) {
   return loads;
 }
 
-std::optional<uint64_t> ParameterOffset(Value* address) {
+// Takes the constant terms off `address`, and returns their sum.
+uint64_t StripOffset(Value*& address) {
   using namespace llvm::PatternMatch;  // NOLINT(google-build-using-namespace)
   uint64_t offset = 0;
   uint64_t step = 0;
@@ -43,8 +44,14 @@ std::optional<uint64_t> ParameterOffset(Value* address) {
     offset += step;
     address = base;
   }
-  if (MarkerOf(address) != Marker::kParameterAddress) return std::nullopt;
   return offset;
+}
+
+// Such a load cannot fault, so a compiler may move it ahead of any branch.
+bool ReadsFixedPlace(const llvm::CallInst& load) {
+  Value* address = load.getArgOperand(kAddress);
+  StripOffset(address);
+  return MarkerOf(address) == Marker::kVariable;
 }
 
 bool IsPure(const Instruction& instruction) {
@@ -71,37 +78,64 @@ class UseCondition {
     }
     llvm::IRBuilder<> builder(&load_);
     Value* used = nullptr;
-    for (const auto& [condition, wanted] : conditions_) {
-      Value* early = CopyAhead(builder, condition);
-      if (wanted == 0) early = builder.CreateNot(early);
-      used = used != nullptr ? builder.CreateOr(used, early) : early;
+    for (const Conjunction& tests : uses_) {
+      Value* all = nullptr;
+      for (const auto& [condition, wanted] : tests) {
+        Value* early = CopyAhead(builder, condition);
+        if (!wanted) early = builder.CreateNot(early);
+        all = all != nullptr ? builder.CreateAnd(all, early) : early;
+      }
+      used = used != nullptr ? builder.CreateOr(used, all) : all;
     }
     return used;
   }
 
  private:
+  // Conditions, each with the truth that it must have.
+  using Conjunction = llvm::SmallVector<std::pair<Value*, bool>, 2>;
+
   bool Follow(const llvm::Use& use) {
     auto* user = llvm::cast<Instruction>(use.getUser());
     const unsigned position = use.getOperandNo();
-    if (llvm::isa<llvm::SelectInst>(user) && position != 0 &&
-        TryCondition(user->getOperand(0), position == 1)) {
-      return true;
-    }
-    // `p && shared[i] > 0` loses its branch in the same way.
     const bool is_and = user->getOpcode() == Instruction::And;
-    if (user->getType()->isIntegerTy(1) && (is_and || user->getOpcode() == Instruction::Or) &&
-        TryCondition(user->getOperand(1 - position), is_and)) {
-      return true;
+    Conjunction tests;
+    if (llvm::isa<llvm::SelectInst>(user) && position != 0) {
+      AddIfKnownAhead(tests, user->getOperand(0), position == 1);
+    } else if (user->getType()->isIntegerTy(1) &&
+               (is_and || user->getOpcode() == Instruction::Or)) {
+      // `p && shared[i] > 0` loses its branch in the same way.
+      AddIfKnownAhead(tests, user->getOperand(1 - position), is_and);
     }
-    derived_.insert(user);
-    return IsPure(*user) && derived_.size() <= kMaxVisited;
+    if (tests.empty() && IsPure(*user)) {
+      derived_.insert(user);
+      return derived_.size() <= kMaxVisited;
+    }
+    if (ReadsFixedPlace(load_)) AddBranches(tests, use);
+    if (!llvm::is_contained(uses_, tests)) uses_.push_back(tests);
+    return !tests.empty() && uses_.size() <= kMaxVisited;
   }
 
-  bool TryCondition(Value* condition, bool wanted) {
+  // Those between the load and the use that must be taken to reach the use.
+  void AddBranches(Conjunction& tests, const llvm::Use& use) const {
+    const auto* user = llvm::cast<Instruction>(use.getUser());
+    const auto* phi = llvm::dyn_cast<llvm::PHINode>(user);
+    const llvm::BasicBlock* block = phi != nullptr ? phi->getIncomingBlock(use) : user->getParent();
+    for (size_t steps = 0; steps < kMaxVisited; ++steps) {
+      const auto* branch = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
+      for (unsigned i = 0; branch != nullptr && branch->isConditional() && i < 2; ++i) {
+        const llvm::BasicBlockEdge edge(block, branch->getSuccessor(i));
+        if (edge.isSingleEdge() && dominators_.dominates(edge, use)) {
+          AddIfKnownAhead(tests, branch->getCondition(), i == 0);
+        }
+      }
+      if (block == load_.getParent()) return;
+      block = dominators_.getNode(block)->getIDom()->getBlock();
+    }
+  }
+
+  void AddIfKnownAhead(Conjunction& tests, Value* condition, bool wanted) const {
     size_t budget = kMaxVisited;
-    if (!IsKnownAhead(condition, budget)) return false;
-    conditions_.insert({condition, wanted ? 1 : 0});
-    return true;
+    if (IsKnownAhead(condition, budget)) tests.emplace_back(condition, wanted);
   }
 
   bool IsKnownAhead(const Value* value, size_t& budget) const {
@@ -125,7 +159,7 @@ class UseCondition {
   llvm::CallInst& load_;
   const llvm::DominatorTree& dominators_;
   llvm::SmallSetVector<Instruction*, 8> derived_;
-  llvm::SmallSetVector<std::pair<Value*, int>, 4> conditions_;  // With the truth that uses it.
+  llvm::SmallVector<Conjunction> uses_;
 };
 
 }  // namespace
@@ -150,15 +184,16 @@ void PromoteRegisters(llvm::Function& function) {
 
 void FoldParameterReads(llvm::Function& kernel, uint32_t parameter_size) {
   for (llvm::CallInst* load : PlainLoads(kernel)) {
-    const std::optional<uint64_t> offset = ParameterOffset(load->getArgOperand(kAddress));
+    Value* base = load->getArgOperand(kAddress);
+    const uint64_t offset = StripOffset(base);
     const uint32_t size = AccessedType(*load)->getBitWidth() / 8;
-    if (!offset || size > sizeof(uint64_t) || *offset >= parameter_size ||
-        *offset + size > parameter_size) {
+    if (MarkerOf(base) != Marker::kParameterAddress || size > sizeof(uint64_t) ||
+        offset >= parameter_size || offset + size > parameter_size) {
       continue;
     }
     llvm::IRBuilder<> builder(load);
     load->replaceAllUsesWith(
-        CreateMarker(builder, Marker::kParameter, {builder.getInt32(*offset)}, load->getType()));
+        CreateMarker(builder, Marker::kParameter, {builder.getInt32(offset)}, load->getType()));
     load->eraseFromParent();
   }
 }
@@ -167,7 +202,10 @@ void GuardSpeculatedLoads(llvm::Function& function) {
   const llvm::DominatorTree dominators(function);
   std::vector<std::pair<llvm::CallInst*, Value*>> guarded;
   for (llvm::CallInst* load : PlainLoads(function)) {
-    if (InfoOf(*load).space != abi::Space::kShared) continue;
+    const abi::Space space = InfoOf(*load).space;
+    if (space != abi::Space::kShared && (space != abi::Space::kGlobal || !ReadsFixedPlace(*load))) {
+      continue;
+    }
     if (Value* used = UseCondition(*load, dominators).Emit()) guarded.emplace_back(load, used);
   }
   for (const auto& [load, used] : guarded) {

@@ -15,8 +15,9 @@ void PromoteRegisters(llvm::Function& function);
 // Turns each load at a constant offset among the kernel's parameters into Marker::kParameter.
 void FoldParameterReads(llvm::Function& kernel, uint32_t parameter_size);
 
-// nvcc turns `if (p) x += shared[i]` into a load and a selp, so the load happens where the program
-// has none. This puts such a load back under the condition on which its value is used.
+// nvcc turns `if (p) x += shared[0]` into a load and a selp, or moves the load out of a loop, so it
+// happens where the program has none. This puts it back under the condition on which its value is
+// used, as far as that is known beforehand.
 void GuardSpeculatedLoads(llvm::Function& function);
 
 }  // namespace devsan::ptx
