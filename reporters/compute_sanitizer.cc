@@ -8,6 +8,7 @@
 #include "reporters/explanation.h"
 #include "reporters/phrases.h"
 #include "reporters/stacks.h"
+#include "reporters/summary.h"
 #include "reporters/vocabulary.h"
 #include "runtime/support/text.h"
 
@@ -119,7 +120,7 @@ std::string RacecheckSummary(const Report& report) {
   uint64_t errors = 0;
   uint64_t warnings = 0;
   for (const Bug& bug : report.bugs) {
-    if (bug.kind == FindingKind::kDataRace || bug.kind == FindingKind::kStreamRace) {
+    if (bug.IsRace()) {
       ++(bug.IsError() ? errors : warnings);
     }
   }
@@ -144,8 +145,7 @@ std::string ComputeSanitizerBanner(const Style& style) { return Line("COMPUTE-SA
 std::string AsComputeSanitizer(const Bug& bug, const Style& style) {
   const Explanation explanation = Explain(bug, style);
   std::string text = Line(Heading(bug, style), style);
-  if ((bug.kind == FindingKind::kDataRace || bug.kind == FindingKind::kStreamRace) &&
-      bug.sites.size() > 1) {
+  if (bug.IsRace() && bug.sites.size() > 1) {
     text += Indented(Concat("and ", RaceSide(bug.sites[1], style), " [", bug.count, " hazards]"),
                      style);
   }

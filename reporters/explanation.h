@@ -27,7 +27,4 @@ Explanation Explain(const Remark& remark, const Style& style);
 // The headline and its details in one line, for the formats that machines read.
 std::string Message(const Explanation& explanation);
 
-// What the summary says after the numbers of errors and warnings; one sentence in each entry.
-std::vector<std::string> SummaryDetails(const Report& report);
-
 }  // namespace devsan::report

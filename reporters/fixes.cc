@@ -78,7 +78,7 @@ std::string_view FixForOverrun(const Bug& bug) {
   const Site& site = bug.sites.front();
   const Object& object = *bug.object;
   if (!site.OnDevice()) return "check the size in bytes that the call is given, and its offset";
-  if (site.address < object.begin) {
+  if (StartsBefore(site, object)) {
     return "the index is negative: guard the first element, and look for integer overflow";
   }
   if (object.kind == ObjectKind::kDynamicShared) {

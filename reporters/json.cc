@@ -107,7 +107,8 @@ class Reader {
     if (!Read(*json, value)) bad_field_ = bad_field_.empty() ? key : Concat(key, '.', bad_field_);
   }
   void Required(const char* key, auto&& value) {
-    if (bad_field_.empty() && object_->get(key) == nullptr) bad_field_ = key;
+    const Value* json = object_->get(key);
+    if (bad_field_.empty() && (json == nullptr || json->kind() == Value::Null)) bad_field_ = key;
     Field(key, value);
   }
   void Optional(const char* key, auto& value) { Field(key, value); }

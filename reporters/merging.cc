@@ -43,13 +43,9 @@ std::string SiteKey(const Bug& bug, const Site& site) {
          CallSiteKey(site.launched_at.empty() ? bug.host_stack : site.launched_at);
 }
 
-bool IsRace(const Bug& bug) {
-  return bug.kind == FindingKind::kDataRace || bug.kind == FindingKind::kStreamRace;
-}
-
 // For these, no site is more to blame than another.
 bool HasPeerSites(const Bug& bug) {
-  return IsRace(bug) || bug.kind == FindingKind::kBarrierDivergence ||
+  return bug.IsRace() || bug.kind == FindingKind::kBarrierDivergence ||
          bug.kind == FindingKind::kDeadlock || bug.kind == FindingKind::kInvalidWarpMask;
 }
 
@@ -107,7 +103,7 @@ std::string MergeKey(const Bug& bug) {
 void BugSet::Add(Bug bug) {
   for (const Site& site : bug.sites) {
     // Without lines, a key stands for a whole kernel: too coarse for a warning to hide an error.
-    if (IsRace(bug) && site.type != AccessType::kWrite && (bug.IsError() || HasLines(site))) {
+    if (bug.IsRace() && site.type != AccessType::kWrite && (bug.IsError() || HasLines(site))) {
       racing_reads_.insert(SiteKey(bug, site));
     }
   }

@@ -53,7 +53,7 @@ std::string ElementPhrase(const Site& site, const Object& object) {
 
 std::string PositionPhrase(const Site& site, const Object& object, const Style& style) {
   const std::string name = ObjectPhrase(object, style);
-  if (site.address < object.begin) {
+  if (StartsBefore(site, object)) {
     return Concat("is ", Plural(object.begin - site.address, "byte"), " before the start of ",
                   name);
   }
@@ -128,8 +128,10 @@ std::string ObjectPhrase(const Object& object, const Style& style) {
 
 std::string AddressPhrase(const Site& site, const Object* object, const Style& style) {
   const bool names_space = site.OnDevice() && site.space != abi::Space::kGeneric;
-  const std::string address =
-      Concat(names_space ? Concat(NameOf(site.space), ' ') : "", "address ", Hex(site.address));
+  const bool is_negative =
+      site.space == abi::Space::kShared && static_cast<int64_t>(site.address) < 0;
+  const std::string address = Concat(names_space ? Concat(NameOf(site.space), ' ') : "", "address ",
+                                     is_negative ? "-" + Hex(-site.address) : Hex(site.address));
   if (object == nullptr) return address;
   return Concat(address, ' ', PositionPhrase(site, *object, style), ElementPhrase(site, *object));
 }

@@ -61,6 +61,11 @@ struct Object {
   Stack freed_at;
 };
 
+// Signed, because an address below the first shared variable is negative.
+inline bool StartsBefore(const Site& site, const Object& object) {
+  return static_cast<int64_t>(site.address - object.begin) < 0;
+}
+
 // One or more devsan::Findings, merged. The details are those of the first with this severity.
 struct Bug {
   FindingKind kind = FindingKind::kOutOfBounds;
@@ -84,6 +89,7 @@ struct Bug {
   std::set<uint32_t> ranks;
 
   bool IsError() const { return severity == Severity::kError; }
+  bool IsRace() const { return kind == FindingKind::kDataRace || kind == FindingKind::kStreamRace; }
 };
 
 // One or more devsan::Notices, merged.

@@ -10,6 +10,7 @@
 #include "reporters/explanation.h"
 #include "reporters/source.h"
 #include "reporters/stacks.h"
+#include "reporters/summary.h"
 #include "reporters/vocabulary.h"
 #include "runtime/support/text.h"
 
@@ -131,10 +132,7 @@ std::string SummaryAsText(const Report& report, bool list_bugs, const Style& sty
   Page page(style);
   std::string_view color = report.Warnings() != 0 ? kMagenta : kGreen;
   if (report.Errors() != 0 || report.HasGaps()) color = kRed;
-  page.WriteHeading(
-      nullptr, {"summary", color},
-      Concat(Plural(report.Errors(), "error"), ", ", Plural(report.Warnings(), "warning"),
-             report.HasGaps() ? ", but the check is incomplete" : ""));
+  page.WriteHeading(nullptr, {"summary", color}, SummaryHeadline(report));
   for (const Bug& bug : list_bugs ? std::span(report.bugs) : std::span<const Bug>()) {
     const Frame* frame = BlamedFrame(BlamedStack(bug));
     std::string line = Concat(NameOf(bug.kind), bug.IsError() ? "" : " (warning)");

@@ -1,4 +1,4 @@
-// How devsan/gtest.h asks the runtime for findings. Other test frameworks can do the same.
+// The binary interface through which devsan/finding.h asks the runtime for findings.
 //
 // libdevsan.so exports these functions. Look them up with dlsym: in a program that is not being
 // checked, they are missing.

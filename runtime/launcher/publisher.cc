@@ -12,6 +12,7 @@
 
 #include "reporters/compute_sanitizer.h"
 #include "reporters/escaping.h"
+#include "reporters/html.h"
 #include "reporters/json.h"
 #include "reporters/junit.h"
 #include "reporters/sarif.h"
@@ -32,8 +33,9 @@ struct FileFormat {
   std::string (*write)(const report::Report&, const report::Style&);
 };
 
-constexpr std::array<FileFormat, 4> kFileFormats = {{
+constexpr std::array<FileFormat, 5> kFileFormats = {{
     {&OutputPaths::sarif, report::AsSarif},
+    {&OutputPaths::html, report::AsHtml},
     {&OutputPaths::junit, report::AsJUnit},
     {&OutputPaths::suppressions, GenerateSuppressions},
     {&OutputPaths::json,

@@ -97,6 +97,9 @@ constexpr OptionSpec kTable[] = {
      [](Options& o, Value v) { o.outputs.sarif = v.text; }},
     {kReports, "junit", kFile, "Also write the report as JUnit XML.",
      [](Options& o, Value v) { o.outputs.junit = v.text; }},
+    {kReports, "html", kFile,
+     "Also write the findings as one web page, with pictures. It needs no network.",
+     [](Options& o, Value v) { o.outputs.html = v.text; }},
     {kReports, "log-file", kFile, "Write the text report to FILE, not to standard error.",
      [](Options& o, Value v) { o.outputs.log = v.text; }},
     {kReports, "format", "text|compute-sanitizer",
@@ -112,7 +115,8 @@ constexpr OptionSpec kTable[] = {
        o.color = v.text == "auto" ? std::nullopt : std::optional(v.text == "always");
      }},
     {kReports, "source-root", "FOLDER",
-     "SARIF and JUnit give paths relative to FOLDER. The default is the root of the repository "
+     "SARIF, JUnit and HTML give paths relative to FOLDER. The default is the root of the "
+     "repository "
      "that holds the sources.",
      [](Options& o, Value v) { o.source_root = v.text; }},
     {kReports, "print-limit", kNumber,
@@ -328,7 +332,6 @@ constexpr OptionSpec kTable[] = {
     {kRefused, "record", kFile, kNoTraces},
     {kRefused, "replay", kFile, kNoTraces},
     {kRefused, "timeline", kFile, kNoTraces},
-    {kRefused, "html", kFile, "this version writes no HTML report; use --sarif or --json"},
     {kRefused, "check-cache-control", kFlag, "prefetches and cache hints are not checked"},
     {kRefused, "check-optix", kFlag, kNoOptix},
     {kRefused, "check-optix-leaks", kFlag, kNoOptix},
