@@ -139,6 +139,13 @@ TEST(Accesses, ASharedAddressWrapsAtThirtyTwoBits) {
             "8");
 }
 
+TEST(Accesses, ALocalAddressMayHaveThirtyTwoBitsButNoGlobalOne) {
+  const Lifted lifted = LiftBody(R"(.local .b8 depot[8]; mov.b32 %r0, depot;
+      cvt.u64.u32 %l1, %r0; cvta.local.u64 %l1, %l1; st.u64 [%l0], %l1;)");
+  EXPECT_PRED2(Contains, lifted.ir, "or i64");
+  EXPECT_PRED2(Contains, LiftBody("ld.global.u32 %r0, [%r1];").error, "32 bits");
+}
+
 TEST(Accesses, APredicateGuardsThem) {
   const auto stores = LiftBody("setp.eq.u64 %p0, %l0, 0; @%p0 st.u8 [%l0], 1; st.u8 [%l0], 2;")
                           .Named("devsan.store");

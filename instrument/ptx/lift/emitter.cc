@@ -125,7 +125,8 @@ Value* Emitter::ReadName(const Operand& operand, Type type) {
   } else if (slot->kind == Slot::Kind::kRegister) {
     value = ir().CreateLoad(slot->type, slot->value);
   } else if (slot->kind == Slot::Kind::kAddress &&
-             (type.bits >= 64 || slot->space == abi::Space::kShared)) {
+             (type.bits >= 64 || slot->space == abi::Space::kShared ||
+              slot->space == abi::Space::kLocal)) {
     value = slot->value;
   } else {
     Fail("the address of " + operand.name + " cannot be taken in this way");
@@ -215,14 +216,14 @@ Value* Emitter::Pack(llvm::ArrayRef<Value*> fields) {
 
 Value* Emitter::AddressOf(const Operand& operand, abi::Space space) {
   const std::optional<Slot> slot = Find(operand);
-  if (slot && slot->kind == Slot::Kind::kRegister && slot->size < sizeof(uint64_t)) {
-    if (space == abi::Space::kLocal) {
-      // It is the low half of an address on this thread's stack, and so lies near any other.
-      Value* near = ir().CreatePtrToInt(frame().NewAlloca(ir().getInt8Ty()), ir().getInt64Ty());
-      Value* step = ir().CreateSub(Read(operand, kB32), ir().CreateTrunc(near, ir().getInt32Ty()));
-      return ir().CreateAdd(near, ir().CreateSExt(step, ir().getInt64Ty()));
-    }
-    if (space != abi::Space::kShared) Fail("only a shared or local address can have 32 bits");
+  const bool in_register = slot && slot->kind == Slot::Kind::kRegister;
+  const bool is_short = in_register && slot->size < sizeof(uint64_t);
+  if (space == abi::Space::kLocal &&
+      (is_short || (in_register && frame_.HasShortLocalAddresses()))) {
+    return frame_.WidenLocalAddress(Read(operand, kB32));
+  }
+  if (is_short) {
+    if (space != abi::Space::kShared) Fail("only shared and local addresses can have 32 bits");
     // The offset wraps with the register.
     return ir().CreateZExt(Read(operand, kB32), ir().getInt64Ty());
   }

@@ -137,6 +137,18 @@ const std::vector<llvm::StringRef>* Frame::FindBranchTargets(llvm::StringRef nam
   return Lookup(body_, &Scope::branch_targets, name, scope);
 }
 
+// A thread's stack is small, so the address is the nearest one that has these bits.
+llvm::Value* Frame::WidenLocalAddress(llvm::Value* low_bits) {
+  if (nearby_local_ == nullptr) nearby_local_ = NewLocal({.size = 1}).value;
+  llvm::Type* whole = builder_.getInt64Ty();
+  llvm::Value* distance =
+      builder_.CreateSub(low_bits, builder_.CreateTrunc(nearby_local_, low_bits->getType()));
+  llvm::Value* address = builder_.CreateAdd(nearby_local_, builder_.CreateSExt(distance, whole));
+  // Put together from its halves, so that it does not seem to point into the nearby object.
+  llvm::Value* high_bits = builder_.CreateShl(builder_.CreateLShr(address, 32), 32);
+  return builder_.CreateOr(high_bits, builder_.CreateZExt(low_bits, whole));
+}
+
 void Frame::StartInstruction(uint32_t index) {
   llvm::BasicBlock* block = blocks_.lookup(index);
   if (block == nullptr) return;
@@ -175,6 +187,9 @@ void Frame::ScanBody() {
       }
     } else if ((opcode == "mov" || opcode == "cvta") && !last.starts_with("%")) {
       address_taken_.insert(last);
+      const uint32_t* index = Lookup(body_, &Scope::declarations, last, instruction.scope);
+      has_short_local_addresses_ |= index != nullptr && instruction.mnemonic.ends_with("32") &&
+                                    body_.declarations[*index].space == StateSpace::kLocal;
     }
   }
 }

@@ -76,6 +76,9 @@ class Frame {
   // Null if there is no such label.
   llvm::BasicBlock* FindLabel(llvm::StringRef name, uint32_t scope);
   const std::vector<llvm::StringRef>* FindBranchTargets(llvm::StringRef name, uint32_t scope) const;
+  // LLVM can be told to keep local addresses in 32 bits. They are then the low bits of the whole.
+  bool HasShortLocalAddresses() const { return has_short_local_addresses_; }
+  llvm::Value* WidenLocalAddress(llvm::Value* low_bits);
   llvm::Value* CarryFlag() const { return carry_flag_; }
 
   // Starts a block if a branch leads to the instruction with this index.
@@ -105,6 +108,8 @@ class Frame {
   llvm::IRBuilder<> prologue_;
   llvm::IRBuilder<> builder_;
   llvm::Value* carry_flag_ = nullptr;
+  llvm::Value* nearby_local_ = nullptr;
+  bool has_short_local_addresses_ = false;
   llvm::DenseMap<std::pair<uint32_t, uint64_t>, Slot> slots_;  // By declaration and number.
   llvm::DenseMap<uint32_t, llvm::Value*> variable_addresses_;
   llvm::DenseMap<uint32_t, llvm::BasicBlock*> blocks_;  // By their first instruction.
