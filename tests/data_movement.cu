@@ -100,10 +100,10 @@ __global__ void CopyInBulk(const int* in, int* out) {
     __syncthreads();
     if (threadIdx.x == 0) {
       asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 256;" ::"r"(gate));
-      asm volatile(  // BUG
+      asm volatile(
           "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, [%2];"
           :
-          : "r"(Shared(tile)), "l"(in + 64 * k), "r"(gate)
+          : "r"(Shared(tile)), "l"(in + 64 * k), "r"(gate)  // BUG
           : "memory");
     }
     if (kFixed || threadIdx.x < 32) WaitForPhase(&loaded, k % 2);
@@ -119,7 +119,7 @@ TWINS(warp_does_not_wait_for_a_bulk_copy) {
   return out.Holds([](int i) { return 3 * i + 192; });
 }
 
-// Each thread leaves after as many rounds as its index, and the last writes alone.
+// Each thread leaves after as many rounds as its index.
 __global__ void LeaveOneByOne(int* out) {
   __shared__ uint64_t barrier;
   __shared__ int rounds[8];
@@ -152,9 +152,9 @@ __global__ void TransposeTiles(short* data) {
   unsigned a, b;
   // The addresses of lanes 16 to 31 lie outside, and are not used.
   const unsigned from = Shared(in) + 16 * threadIdx.x;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"  // BUG
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
                : "=r"(a), "=r"(b)
-               : "r"(from)
+               : "r"(from)  // BUG
                : "memory");
   const unsigned to = Shared(out) + 16 * threadIdx.x;
   asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(to), "r"(a), "r"(b)
