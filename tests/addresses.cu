@@ -57,7 +57,7 @@ __global__ void FillFromNull(int* data) {
 
 // expect: invalid-address cause=null-pointer count=32
 TWINS(null_pointer) {
-  Array<int> data(32);
+  Array<int> data(32, Zero);
   FillFromNull<<<1, 32>>>(kFixed ? &data[0] : nullptr);
   return data.Holds(All(1));
 }
@@ -145,6 +145,21 @@ TWINS(misaligned_at_a_constant_offset) {
   return out.At(7) == 2;
 }
 
+__global__ void ReadSharedQuad(float* out, int offset) {
+  __shared__ __align__(16) float tile[8];
+  tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  const float4 quad = *reinterpret_cast<float4*>(&tile[offset]);  // BUG
+  out[threadIdx.x] = quad.x + quad.y + quad.z + quad.w;
+}
+
+// expect: misaligned-access accesses.0.size=16
+TWINS(misaligned_vector_in_shared_memory) {
+  Array<float> out(8);
+  ReadSharedQuad<<<1, 8>>>(out, kFixed ? 4 : 2);
+  return out.Holds(All(22));
+}
+
 __global__ void AddWide(unsigned* words, int offset) {
   atomicAdd(reinterpret_cast<unsigned long long*>(words + offset), 1ULL);  // BUG
 }
@@ -172,6 +187,24 @@ CASE(packed_structs_and_memcpy_need_no_alignment) {
   Array<int> out(8);
   ReadUnaligned<<<1, 8>>>(bytes, out);
   return out.Holds(All(0x02020202));
+}
+
+__global__ void ReadUnalignedShared(int* out) {
+  __shared__ __align__(16) char bytes[64];
+  __shared__ float floats[64];
+  bytes[threadIdx.x] = floats[threadIdx.x] = 1;
+  __syncthreads();
+  const int i = threadIdx.x % 8;
+  int copied;
+  memcpy(&copied, &bytes[i], sizeof copied);
+  const float3 point = *reinterpret_cast<float3*>(&floats[i]);
+  out[threadIdx.x] = copied + reinterpret_cast<Packed*>(bytes)[i].value + int(point.z);
+}
+
+CASE(casts_in_shared_memory_that_need_no_more_alignment) {
+  Array<int> out(64);
+  ReadUnalignedShared<<<1, 64>>>(out);
+  return out.Holds(All(0x02020203));
 }
 
 __global__ void StageInRegisters(const float4* in, float* out) {

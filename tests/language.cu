@@ -65,8 +65,11 @@ bool MatchesTheHost(double tolerance) {
   Array<T> in(16, input), out(16 * kFunctions);
   EvaluateAll<T><<<kFunctions, 16>>>(in, out);
   for (int i = 0; i < 16 * kFunctions; ++i) {
-    const double want = Evaluate<T>(i / 16, input(i % 16));
-    if (!(std::fabs(out.At(i) - want) <= tolerance * std::fabs(want))) return false;
+    const double want = Evaluate<T>(i / 16, in.At(i % 16));
+    if (std::fabs(out.At(i) - want) <= tolerance * std::fabs(want)) continue;
+    std::printf("function %d of %g gives %.17g, not %.17g\n", i / 16, in.At(i % 16), out.At(i),
+                want);
+    return false;
   }
   return true;
 }

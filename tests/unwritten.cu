@@ -122,6 +122,34 @@ TWINS(local_array) {
   return out.Holds(All(76));
 }
 
+template <bool kFixed>
+__global__ void SumRow(const int* in, int* out, int count) {
+  int sum;
+  if (kFixed) sum = 0;
+  for (int i = 0; i < count; ++i) sum += in[i];  // BUG
+  *out = sum;                                    // MAYBE
+}
+
+// expect: uninitialized-read accesses.0.space=local
+// skip on nvcc: the variable lives in a register
+TWINS(local_scalar) {
+  Array<int> in(4, Index), out(1);
+  SumRow<kFixed><<<1, 1>>>(in, out, 4);
+  return out.At(0) == 6;
+}
+
+__global__ void FirstLaneLoads(const int* in, int* out) {
+  int value;
+  if (threadIdx.x == 0) value = *in;
+  out[threadIdx.x] = __shfl_sync(kAllLanes, value, 0) + 1;
+}
+
+CASE(local_scalar_that_one_lane_writes) {
+  Array<int> in(1, All(4)), out(32);
+  FirstLaneLoads<<<1, 32>>>(in, out);
+  return out.Holds(All(5));
+}
+
 __global__ void Copy(const int* in, int* out) { out[threadIdx.x] = in[threadIdx.x]; }
 
 __global__ void Square(const int* in, int* out) {

@@ -122,13 +122,16 @@ void RewriteForClangCuda(Arguments& arguments, const Setting& setting) {
     arguments.Append({"--cuda-path=" + setting.cuda_toolkit.string()});
   }
   arguments.Take({"--no-cuda-include-ptx"});
-  arguments.Append({"--cuda-include-ptx=all", "-Wno-unknown-cuda-version", "-Xarch_device",
-                    "-gline-directives-only"});
+  // The option for profiling gives the host's inlined frames their mangled names.
+  arguments.Append({"--start-no-unused-arguments", "--cuda-include-ptx=all",
+                    "-Wno-unknown-cuda-version", "-Xarch_device", "-gline-directives-only",
+                    "-Xarch_host", "-fdebug-info-for-profiling"});
   if (!setting.plugin.empty()) {
     // Reports name a local array after its value in the IR.
-    arguments.Append({"-Xarch_device", "-fpass-plugin=" + setting.plugin.string(), "-Xarch_device",
-                      "-fno-discard-value-names"});
+    arguments.Append(
+        {"-fpass-plugin=" + setting.plugin.string(), "-Xarch_device", "-fno-discard-value-names"});
   }
+  arguments.Append({"--end-no-unused-arguments"});
   RewriteForHost(arguments, setting);
 }
 

@@ -1,11 +1,14 @@
 #include "instrument/pass/mark/locals.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
@@ -21,6 +24,8 @@ namespace {
 // Each round frees the locals whose address was kept in a local of the round before.
 constexpr int kMaxPromotionRounds = 16;
 
+constexpr const char* kMayBeUnwritten = "devsan.may_be_unwritten";
+
 template <typename T>
 llvm::SmallVector<T*> All(llvm::Function& function) {
   llvm::SmallVector<T*> found;
@@ -28,6 +33,38 @@ llvm::SmallVector<T*> All(llvm::Function& function) {
     if (auto* match = llvm::dyn_cast<T>(&instruction)) found.push_back(match);
   }
   return found;
+}
+
+// Libraries compute with unwritten values on purpose, and clang's own slots are always right.
+bool IsProgramsOwnNumber(const llvm::AllocaInst& local) {
+  const llvm::DISubprogram* subprogram = local.getFunction()->getSubprogram();
+  const llvm::StringRef name = local.getName();
+  return subprogram != nullptr &&
+         llvm::sys::path::filename(subprogram->getFilename()) ==
+             llvm::sys::path::filename(subprogram->getUnit()->getFilename()) &&
+         !local.getAllocatedType()->isPointerTy() && !local.getAllocatedType()->isIntegerTy(1) &&
+         !name.empty() && name != "retval" && name.find_first_of(".-") == llvm::StringRef::npos;
+}
+
+// Whether some path reaches a load of `local` without passing a store.
+bool MayBeReadUnwritten(const llvm::AllocaInst& local) {
+  llvm::SmallDenseMap<const llvm::BasicBlock*, const llvm::Instruction*> first_access;
+  for (const llvm::User* user : local.users()) {
+    const auto* access = llvm::cast<llvm::Instruction>(user);
+    const llvm::Instruction*& first = first_access[access->getParent()];
+    if (first == nullptr || access->comesBefore(first)) first = access;
+  }
+  llvm::SetVector<const llvm::BasicBlock*> reached;
+  reached.insert(local.getParent());
+  for (size_t i = 0; i < reached.size(); ++i) {
+    const llvm::Instruction* first = first_access.lookup(reached[i]);
+    if (first == nullptr) {
+      reached.insert_range(llvm::successors(reached[i]));
+    } else if (llvm::isa<llvm::LoadInst>(first)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool IsSafeAccess(const llvm::Instruction& access, int64_t offset, uint64_t object_size) {
@@ -89,7 +126,7 @@ bool PromoteOnce(llvm::Function& function, llvm::FunctionAnalysisManager& analys
   for (llvm::AllocaInst* local : locals) {
     llvm::SmallVector<llvm::Instruction*> accesses;
     const std::optional<llvm::TypeSize> size = local->getAllocationSize(function.getDataLayout());
-    if (size && !local->getAllocatedType()->isArrayTy() &&
+    if (size && !local->getAllocatedType()->isArrayTy() && !local->hasMetadata(kMayBeUnwritten) &&
         TryCollectSafeAccesses(*local, 0, *size, accesses)) {
       promotable.insert_range(accesses);
     } else {
@@ -184,6 +221,11 @@ void PromotePlainScalars(llvm::Function& function) {
              return llvm::isa<llvm::LoadInst, llvm::StoreInst>(user) &&
                     llvm::getLoadStoreType(user) == local->getAllocatedType();
            });
+  });
+  llvm::erase_if(locals, [](llvm::AllocaInst* local) {
+    if (!IsProgramsOwnNumber(*local) || !MayBeReadUnwritten(*local)) return false;
+    local->setMetadata(kMayBeUnwritten, llvm::MDNode::get(local->getContext(), {}));
+    return true;
   });
   llvm::DominatorTree dominators(function);
   llvm::PromoteMemToReg(locals, dominators);

@@ -9,8 +9,8 @@ class LoadInst;
 
 namespace devsan::mark {
 
-// Promotes scalars whose address is never taken. It also drops lifetime markers, which would let
-// the back end give two arrays the same bytes.
+// Promotes scalars whose address is never taken, unless they may be read before they are written.
+// It also drops lifetime markers, which would let the back end give two arrays the same bytes.
 void PromotePlainScalars(llvm::Function& function);
 
 // Promotes each scalar and struct whose accesses are all provably in bounds. Arrays stay, and no

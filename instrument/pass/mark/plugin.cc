@@ -7,7 +7,9 @@
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 
 #include "instrument/pass/mark/accesses.h"
+#include "instrument/pass/mark/casts.h"
 #include "instrument/pass/mark/copies.h"
+#include "instrument/pass/mark/host_calls.h"
 #include "instrument/pass/mark/inliner.h"
 #include "instrument/pass/mark/locals.h"
 #include "instrument/pass/mark/scope_writer.h"
@@ -33,9 +35,11 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
   static bool isRequired() { return true; }  // At -O0 too.
 
   static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses) {
-    if (!module.getTargetTriple().isNVPTX() || module.getNamedGlobal(kSiteTableName) != nullptr) {
-      return llvm::PreservedAnalyses::all();
+    if (!module.getTargetTriple().isNVPTX()) {
+      for (llvm::Function& function : module) KeepCudaCallsApart(function);
+      return llvm::PreservedAnalyses::none();
     }
+    if (module.getNamedGlobal(kSiteTableName) != nullptr) return llvm::PreservedAnalyses::all();
     llvm::FunctionAnalysisManager& function_analyses =
         analyses.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager();
 
@@ -45,6 +49,7 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
     ScopeWriter writer(module);
     for (llvm::Function& function : module) {
       RelaxCudaAtomics(function);
+      AlignCastsOfVariables(function);
       PromotePlainScalars(function);
     }
 

@@ -1,0 +1,13 @@
+// The one change to host code: keeps the places of launches and CUDA calls in host stacks.
+#pragma once
+
+namespace llvm {
+class Function;
+}  // namespace llvm
+
+namespace devsan::mark {
+
+// Stops the optimiser from merging two such calls, and from making one a tail call.
+void KeepCudaCallsApart(llvm::Function& function);
+
+}  // namespace devsan::mark
