@@ -2,6 +2,7 @@
 
 #include <llvm-c/Target.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
@@ -73,6 +74,28 @@ void RetargetFunctions(llvm::Module& module) {
   }
 }
 
+// Inlining a barrier or a warp operation pays where there are few. CUB's radix sort has hundreds,
+// which would triple its compile time.
+void KeepManyMeetingsOutOfLine(llvm::Module& module) {
+  constexpr unsigned kMaxGrowth = 4000;  // Instructions, for each kind of operation.
+  for (const char* name : {"devsan_cpu_barrier", "devsan_cpu_warp"}) {
+    llvm::Function* meet = module.getFunction(name);
+    if (meet == nullptr) continue;
+    for (llvm::User* meeting : meet->users()) {
+      llvm::Function* operation = llvm::cast<llvm::Instruction>(meeting)->getFunction();
+      if (operation->hasOneUse() ||
+          operation->getNumUses() * operation->getInstructionCount() <= kMaxGrowth) {
+        continue;
+      }
+      operation->removeFnAttr(llvm::Attribute::AlwaysInline);
+      for (llvm::User* user : operation->users()) {
+        auto* call = llvm::dyn_cast<llvm::CallInst>(user);
+        if (call != nullptr) call->removeFnAttr(llvm::Attribute::AlwaysInline);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Function& entry) {
@@ -86,6 +109,7 @@ llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Functio
 
   const std::unique_ptr<llvm::TargetMachine> machine = CreateHostMachine(module.getTargetTriple());
   RetargetFunctions(module);
+  KeepManyMeetingsOutOfLine(module);
   RunPasses(module, kPipeline, machine.get());
   ExpandWideDivisions(module);
 
