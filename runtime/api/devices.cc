@@ -81,6 +81,9 @@ cudaError_t cudaDeviceSynchronize() {
   });
 }
 
+// CUDA 12 still has the old name.
+cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
+
 cudaError_t cudaDeviceReset() {
   return Serve([&](Call& call) {
     LastError() = cudaSuccess;
@@ -135,7 +138,8 @@ cudaError_t cudaDeviceCanAccessPeer(int* can_access, int device, int peer) {
   });
 }
 
-cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int device, int peer) {
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int device,
+                                      int peer) {
   return Serve([&](Call& call) {
     bool are_peers = false;
     DEVSAN_TRY(FindPair(call, device, peer, are_peers));

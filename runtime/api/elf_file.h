@@ -20,8 +20,9 @@ class ElfFile {
   bool HasSection(std::string_view name) const;
   // `table` is SHT_SYMTAB or SHT_DYNSYM. This is much quicker than visiting the symbols.
   bool MayHaveSymbol(uint32_t table, std::string_view name) const;
-  void VisitSymbols(uint32_t table,
-                    const std::function<void(std::string_view name, const Elf64_Sym&)>& visit) const;
+  void VisitSymbols(
+      uint32_t table,
+      const std::function<void(std::string_view name, const Elf64_Sym&)>& visit) const;
 
  private:
   std::string_view Bytes(uint64_t offset, uint64_t size) const;

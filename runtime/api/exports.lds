@@ -3,6 +3,7 @@
     cuda*;
     __cuda*;
     devsan_*_v[0-9];
+    InitializeInjectionNvtxExtension;
     __gmon_start__;
   local:
     *;

@@ -32,9 +32,9 @@ void Report(uint64_t address, const mcontext_t& machine) {
 
   constexpr greg_t kWriteFault = 2;
   const bool wrote = (machine.gregs[REG_ERR] & kWriteFault) != 0;
-  Finding finding = is_on_device
-                        ? site.NewFinding(FindingKind::kInvalidAddress, Cause::kHostTouchedDeviceMemory)
-                        : site.NewFinding(FindingKind::kUseAfterFree, Cause::kNone);
+  Finding finding =
+      is_on_device ? site.NewFinding(FindingKind::kInvalidAddress, Cause::kHostTouchedDeviceMemory)
+                   : site.NewFinding(FindingKind::kUseAfterFree, Cause::kNone);
   finding.accesses = {site.NewAccess(wrote ? AccessType::kWrite : AccessType::kRead, address, 0)};
   finding.object = std::move(object);
   watched_runtime->reports.Report(finding);
@@ -43,7 +43,8 @@ void Report(uint64_t address, const mcontext_t& machine) {
 void OnFault(int signal, siginfo_t* info, void* context) {
   const bool is_real_fault = info->si_code > 0;
   if (is_real_fault) {
-    Report(reinterpret_cast<uint64_t>(info->si_addr), static_cast<ucontext_t*>(context)->uc_mcontext);
+    Report(reinterpret_cast<uint64_t>(info->si_addr),
+           static_cast<ucontext_t*>(context)->uc_mcontext);
   }
   if (previous_action.sa_handler == SIG_DFL || previous_action.sa_handler == SIG_IGN) {
     sigaction(signal, &previous_action, nullptr);

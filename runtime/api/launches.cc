@@ -36,10 +36,12 @@ Status Inspect(Call& call, const void* function, const Symbol*& kernel,
 
 uint32_t MaxThreads(const Device& device, const CompiledKernel& kernel) {
   const uint32_t bound = kernel.signature->max_threads;
-  return bound != 0 ? std::min(bound, device.limits().block_threads) : device.limits().block_threads;
+  return bound != 0 ? std::min(bound, device.limits().block_threads)
+                    : device.limits().block_threads;
 }
 
-Status GetOccupancy(Call& call, int* blocks, const void* function, int threads, size_t shared_size) {
+Status GetOccupancy(Call& call, int* blocks, const void* function, int threads,
+                    size_t shared_size) {
   const Symbol* kernel = nullptr;
   const CompiledKernel* compiled = nullptr;
   DEVSAN_TRY(Inspect(call, function, kernel, compiled));
@@ -64,7 +66,8 @@ Status FindKernel(const void* function, const Symbol*& kernel) {
 
 Status AddLaunch(Operations& operations, Call& call, const std::shared_ptr<Queue>& queue,
                  const cudaKernelNodeParams& launch, size_t shared_size, bool cooperative) {
-  if (launch.extra != nullptr) Refuse("packed kernel arguments are not supported; use kernelParams");
+  if (launch.extra != nullptr)
+    Refuse("packed kernel arguments are not supported; use kernelParams");
   KernelLaunch operation{.grid = {launch.gridDim.x, launch.gridDim.y, launch.gridDim.z},
                          .block = {launch.blockDim.x, launch.blockDim.y, launch.blockDim.z},
                          .dynamic_shared_size = shared_size,
@@ -152,16 +155,15 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
     const Device& device = call.device();
     // PTX has no count of registers. This many leave occupancy to the block size alone.
     constexpr int kRegisters = 32;
-    *attributes = {
-        .sharedSizeBytes = compiled->description->static_shared_size,
-        .localSizeBytes = compiled->description->local_size,
-        .maxThreadsPerBlock = static_cast<int>(MaxThreads(device, *compiled)),
-        .numRegs = kRegisters,
-        .ptxVersion = static_cast<int>(compiled->module->architecture),
-        .binaryVersion = static_cast<int>(device.architecture()),
-        .maxDynamicSharedSizeBytes =
-            static_cast<int>(DynamicSharedLimit(call.runtime(), *kernel, device, *compiled)),
-        .preferredShmemCarveout = cudaSharedmemCarveoutDefault};
+    *attributes = {.sharedSizeBytes = compiled->description->static_shared_size,
+                   .localSizeBytes = compiled->description->local_size,
+                   .maxThreadsPerBlock = static_cast<int>(MaxThreads(device, *compiled)),
+                   .numRegs = kRegisters,
+                   .ptxVersion = static_cast<int>(compiled->module->architecture),
+                   .binaryVersion = static_cast<int>(device.architecture()),
+                   .maxDynamicSharedSizeBytes = static_cast<int>(
+                       DynamicSharedLimit(call.runtime(), *kernel, device, *compiled)),
+                   .preferredShmemCarveout = cudaSharedmemCarveoutDefault};
     for (const abi::Variable& variable : compiled->module->variables) {
       if (variable.space == abi::Space::kConstant) attributes->constSizeBytes += variable.size;
     }
@@ -220,13 +222,16 @@ cudaError_t cudaFuncGetParamInfo(const void* function, size_t index, size_t* off
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function,
                                                           int threads, size_t shared_size) {
-  return Serve([&](Call& call) { return GetOccupancy(call, blocks, function, threads, shared_size); });
+  return Serve(
+      [&](Call& call) { return GetOccupancy(call, blocks, function, threads, shared_size); });
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* function,
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
+                                                                   const void* function,
                                                                    int threads, size_t shared_size,
                                                                    unsigned /*flags*/) {
-  return Serve([&](Call& call) { return GetOccupancy(call, blocks, function, threads, shared_size); });
+  return Serve(
+      [&](Call& call) { return GetOccupancy(call, blocks, function, threads, shared_size); });
 }
 
 cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* shared_size, const void* function,

@@ -125,7 +125,8 @@ cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
 }
 
 cudaError_t cudaHostUnregister(void* pointer) {
-  return Serve([&](Call& call) { return UnregisterHostMemory(call.runtime(), AddressOf(pointer)); });
+  return Serve(
+      [&](Call& call) { return UnregisterHostMemory(call.runtime(), AddressOf(pointer)); });
 }
 
 cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer, unsigned flags) {

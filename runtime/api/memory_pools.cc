@@ -49,7 +49,8 @@ Status FindPool(cudaMemPool_t handle, std::shared_ptr<Pool>& pool) {
 Status FindAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, const void* value,
                      std::shared_ptr<Pool>& pool, size_t& size) {
   DEVSAN_TRY(NeedPointer(value));
-  if (attribute <= 0 || attribute > cudaMemPoolAttrUsedMemHigh) return InvalidValue("no such attribute");
+  if (attribute <= 0 || attribute > cudaMemPoolAttrUsedMemHigh)
+    return InvalidValue("no such attribute");
   size = attribute < cudaMemPoolAttrReleaseThreshold ? sizeof(int) : sizeof(uint64_t);
   return FindPool(handle, pool);
 }

@@ -7,13 +7,14 @@ extern "C" {
 }
 
 // The other name sets the flag and jumps to the function, whatever its parameters are.
-#define DEVSAN_PER_THREAD(function, suffix)                    \
-  asm(".text\n"                                                \
-      ".globl " #function #suffix "\n"                         \
-      ".type " #function #suffix ", @function\n"               \
-      #function #suffix ":\n"                                  \
-      "movq per_thread_stream_requested@gottpoff(%rip), %r11\n" \
-      "movb $1, %fs:(%r11)\n"                                  \
+#define DEVSAN_PER_THREAD(function, suffix)                        \
+  asm(".text\n"                                                    \
+      ".globl " #function #suffix                                  \
+      "\n"                                                         \
+      ".type " #function #suffix ", @function\n" #function #suffix \
+      ":\n"                                                        \
+      "movq per_thread_stream_requested@gottpoff(%rip), %r11\n"    \
+      "movb $1, %fs:(%r11)\n"                                      \
       "jmp " #function "@PLT\n");
 #include "runtime/api/per_thread_stream.inc"
 #undef DEVSAN_PER_THREAD

@@ -97,7 +97,8 @@ bool Redirect(std::vector<Function> functions) {
   constexpr uint64_t kFunctionAlignment = 16;
   const uint64_t page = sysconf(_SC_PAGESIZE);
   void* const begin = reinterpret_cast<void*>(functions.front().address / page * page);
-  const uint64_t size = functions.back().address + std::max(functions.back().size, kFunctionAlignment) -
+  const uint64_t size = functions.back().address +
+                        std::max(functions.back().size, kFunctionAlignment) -
                         reinterpret_cast<uint64_t>(begin);
   if (mprotect(begin, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return false;
   bool all = true;
@@ -120,7 +121,8 @@ void Examine(const std::string& path, uint64_t bias) {
   const bool is_program = path.empty();
   const std::string name = is_program ? "the program" : path.substr(path.rfind('/') + 1);
   if (name.starts_with("libcudart.so.12")) NoteCuda12();
-  for (const char* vendors : {"libcudart.", "libcuda.", "libnvidia-", "libcudadebugger", "libdevsan."}) {
+  for (const char* vendors :
+       {"libcudart.", "libcuda.", "libnvidia-", "libcudadebugger", "libdevsan."}) {
     if (name.starts_with(vendors)) return;
   }
   const ElfFile file(is_program ? "/proc/self/exe" : path.c_str());

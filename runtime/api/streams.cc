@@ -34,9 +34,11 @@ Status AwaitStream(Call& call, cudaStream_t stream, bool block) {
 
 Status CreateEvent(Call& call, cudaEvent_t* event, unsigned flags) {
   DEVSAN_TRY(NeedPointer(event));
-  DEVSAN_TRY(NeedFlags(flags, cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess));
-  return Give(event, Events().Add(std::make_shared<Event>(Event{
-                         .device = &call.device(), .timed = (flags & cudaEventDisableTiming) == 0})));
+  DEVSAN_TRY(
+      NeedFlags(flags, cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess));
+  return Give(
+      event, Events().Add(std::make_shared<Event>(
+                 Event{.device = &call.device(), .timed = (flags & cudaEventDisableTiming) == 0})));
 }
 
 Status Record(Call& call, cudaEvent_t handle, cudaStream_t stream, unsigned flags) {
@@ -110,7 +112,8 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
   return Serve([&](Call& call) {
-    return AskStream(call, stream, device, [](const Queue& queue) { return queue.device->index(); });
+    return AskStream(call, stream, device,
+                     [](const Queue& queue) { return queue.device->index(); });
   });
 }
 

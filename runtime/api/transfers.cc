@@ -28,8 +28,9 @@ Status FindSymbol(Call& call, const void* symbol, std::shared_ptr<Allocation>& v
 class Layers {
  public:
   Layers(const cudaPitchedPtr& memory, const cudaPos& corner, const cudaExtent& extent)
-      : first_{AddressOf(memory.ptr) + (corner.z * memory.ysize + corner.y) * memory.pitch + corner.x,
-               extent.width, extent.height, memory.pitch},
+      : first_{
+            AddressOf(memory.ptr) + (corner.z * memory.ysize + corner.y) * memory.pitch + corner.x,
+            extent.width, extent.height, memory.pitch},
         rows_(memory.ysize),
         depth_(extent.depth) {}
 
@@ -154,7 +155,8 @@ Status AddCopy(Operations& operations, Call& call, const SymbolCopy& copy) {
   const Region other{AddressOf(copy.other), copy.size};
   if (copy.size != 0 && copy.offset >= variable->size) {
     return ReportOverrun(call.runtime(), call.site(),
-                         copy.is_target ? AccessType::kWrite : AccessType::kRead, inside, *variable);
+                         copy.is_target ? AccessType::kWrite : AccessType::kRead, inside,
+                         *variable);
   }
   return copy.is_target ? AddCopy(operations, inside, other, copy.kind)
                         : AddCopy(operations, other, inside, copy.kind);
@@ -171,11 +173,14 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
   return Serve([&](Call& call) { return CopyBytes(call, to, from, size, kind, stream, kAsync); });
 }
 
-cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t size) {
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                           size_t size) {
   return Serve([&](Call& call) {
-    for (const int device : {to_device, from_device}) DEVSAN_TRY(OrderWithDevice(call, device, true));
+    for (const int device : {to_device, from_device})
+      DEVSAN_TRY(OrderWithDevice(call, device, true));
     DEVSAN_TRY(CopyBytes(call, to, from, size, cudaMemcpyDeviceToDevice, nullptr, kSync));
-    for (const int device : {to_device, from_device}) DEVSAN_TRY(OrderWithDevice(call, device, false));
+    for (const int device : {to_device, from_device})
+      DEVSAN_TRY(OrderWithDevice(call, device, false));
     return Status();
   });
 }
@@ -197,7 +202,8 @@ cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t fro
 }
 
 cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
-                              size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
   return Serve([&](Call& call) {
     return CopyRegions(call, {AddressOf(to), width, height, to_pitch},
                        {AddressOf(from), width, height, from_pitch}, kind, stream, kAsync);
@@ -219,8 +225,8 @@ cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size
   });
 }
 
-cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t offset,
-                                    cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size,
+                                    size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
   return Serve([&](Call& call) {
     return CopySymbol(call, {true, symbol, from, size, offset, kind}, stream, kAsync);
   });
@@ -283,7 +289,8 @@ cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
   return Serve([&](Call& call) { return FillBox(call, to, value, extent, nullptr, kSync); });
 }
 
-cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
+                              cudaStream_t stream) {
   return Serve([&](Call& call) { return FillBox(call, to, value, extent, stream, kAsync); });
 }
 

@@ -32,7 +32,8 @@ struct Object {
   // As the operation at `tick` finds it.
   ObjectInfo Info(Tick tick = kNever - 1) const {
     const bool freed = freed_tick <= tick;
-    return {kind, name, begin, size, freed, Frames(allocated_at), Frames(freed ? freed_at : nullptr)};
+    return {
+        kind, name, begin, size, freed, Frames(allocated_at), Frames(freed ? freed_at : nullptr)};
   }
 };
 

@@ -18,12 +18,15 @@ auto AtOrBelow(auto& objects, uint64_t address) {
   return above == objects.begin() ? objects.end() : std::prev(above);
 }
 
-void EraseOverlapping(std::map<uint64_t, Object>& objects, const Object& object) {
-  auto next = AtOrBelow(objects, object.begin);
-  if (next == objects.end() || next->second.End() <= object.begin) {
-    next = objects.lower_bound(object.begin);
+std::vector<Object> TakeOverlapping(std::map<uint64_t, Object>& objects, uint64_t begin,
+                                    uint64_t end) {
+  auto next = AtOrBelow(objects, begin);
+  if (next == objects.end() || next->second.End() <= begin) next = objects.lower_bound(begin);
+  std::vector<Object> taken;
+  for (; next != objects.end() && next->first < end; next = objects.erase(next)) {
+    taken.push_back(std::move(next->second));
   }
-  while (next != objects.end() && next->first < object.End()) next = objects.erase(next);
+  return taken;
 }
 
 // Picks the object that an address most likely belongs to.
@@ -77,7 +80,7 @@ const Object* FindPiece(const Allocation& allocation, uint64_t address) {
 
 void Allocations::Add(std::shared_ptr<Allocation> allocation) {
   const std::scoped_lock lock(mutex_);
-  EraseOverlapping(freed_, *allocation);
+  TakeOverlapping(freed_, allocation->begin, allocation->End());
   const uint64_t begin = allocation->begin;
   live_[begin] = std::move(allocation);
 }
@@ -101,57 +104,38 @@ void Allocations::Remove(const Allocation& allocation) {
   live_.erase(allocation.begin);
 }
 
-void Allocations::AddPool(Allocation& allocation, uint64_t begin, uint64_t end,
-                          const CallSite& call, Tick tick) {
+std::vector<uint64_t> Allocations::Recut(Allocation& allocation, uint64_t begin, uint64_t end,
+                                         const Object* piece, const SharedStack& stack, Tick tick) {
   const std::scoped_lock lock(mutex_);
-  if (!std::exchange(allocation.has_pool, true)) {
-    allocation.pieces[allocation.begin] = static_cast<const Object&>(allocation);
-  }
+  std::map<uint64_t, Object>& pieces = allocation.pieces;
   // What lies outside every pool stays reachable, as pieces of the allocation's own kind.
-  std::vector<Object> outside;
-  for (auto next = allocation.pieces.begin(); next != allocation.pieces.end();) {
-    Object piece = next->second;
-    if (piece.End() <= begin || end <= piece.begin) {
-      ++next;
+  if (!std::exchange(allocation.has_pool, true)) {
+    pieces[allocation.begin] = static_cast<const Object&>(allocation);
+  }
+  std::vector<uint64_t> changed;
+  std::vector<Object> added;
+  for (Object& old : TakeOverlapping(pieces, begin, end)) {
+    changed.push_back(old.begin);
+    if (old.kind == ObjectKind::kPoolPiece) {
+      old.freed_at = stack;
+      old.freed_tick = tick;
+      allocation.freed_pieces[old.begin] = old;
       continue;
     }
-    next = allocation.pieces.erase(next);
-    if (piece.kind == ObjectKind::kPoolPiece) {
-      piece.freed_at = call.stack;
-      piece.freed_tick = tick;
-      allocation.freed_pieces[piece.begin] = piece;
-      continue;
-    }
-    if (piece.begin < begin) outside.emplace_back(piece).size = begin - piece.begin;
-    if (end < piece.End()) {
-      piece.size = piece.End() - end;
-      piece.begin = end;
-      outside.push_back(piece);
+    if (old.begin < begin) added.emplace_back(old).size = begin - old.begin;
+    if (end < old.End()) {
+      old.size = old.End() - end;
+      old.begin = end;
+      added.push_back(old);
     }
   }
-  for (const Object& piece : outside) allocation.pieces[piece.begin] = piece;
-}
-
-void Allocations::RemovePools(Allocation& allocation) {
-  const std::scoped_lock lock(mutex_);
-  allocation.has_pool = false;
-  allocation.pieces.clear();
-  allocation.freed_pieces.clear();
-}
-
-void Allocations::AddPiece(Allocation& allocation, Object piece) {
-  const std::scoped_lock lock(mutex_);
-  EraseOverlapping(allocation.freed_pieces, piece);
-  const uint64_t begin = piece.begin;
-  allocation.pieces[begin] = std::move(piece);
-}
-
-void Allocations::FreePiece(Allocation& allocation, uint64_t begin, SharedStack stack, Tick tick) {
-  const std::scoped_lock lock(mutex_);
-  auto piece = allocation.pieces.extract(begin);
-  piece.mapped().freed_at = std::move(stack);
-  piece.mapped().freed_tick = tick;
-  allocation.freed_pieces.insert(std::move(piece));
+  if (piece != nullptr) added.push_back(*piece);
+  for (const Object& object : added) {
+    TakeOverlapping(allocation.freed_pieces, object.begin, object.End());
+    changed.push_back(object.begin);
+    pieces[object.begin] = object;
+  }
+  return changed;
 }
 
 std::shared_ptr<Allocation> Allocations::Find(uint64_t address, bool or_ends) const {
@@ -188,17 +172,17 @@ std::optional<ObjectInfo> Allocations::Describe(uint64_t address, bool nearby, T
   // Host addresses are used again, and have ordinary neighbours.
   const bool readable = IsReadable(address);
   const std::scoped_lock lock(mutex_);
-  Nearest nearest(address, nearby && !readable);
   const auto any = [](const Object&) { return true; };
   if (const auto entry = AtOrBelow(live_, address); entry != live_.end()) {
     const Allocation& allocation = *entry->second;
     if (allocation.has_pool && address <= allocation.End() && tick < allocation.freed_tick) {
-      nearest.ConsiderNeighbours(allocation.pieces, any);
-      nearest.ConsiderNeighbours(allocation.freed_pieces, any);
-      if (nearest.best() == nullptr) return std::nullopt;
-      return nearest.best()->Info(tick);
+      Nearest piece(address, nearby);
+      piece.ConsiderNeighbours(allocation.pieces, any);
+      piece.ConsiderNeighbours(allocation.freed_pieces, any);
+      return piece.best() != nullptr ? std::optional(piece.best()->Info(tick)) : std::nullopt;
     }
   }
+  Nearest nearest(address, nearby && !readable);
   nearest.ConsiderNeighbours(live_, [&](const std::shared_ptr<Allocation>& allocation) {
     return user == nullptr || allocation->IsReachedBy(*user);
   });

@@ -26,11 +26,10 @@ class Allocations {
   // It is remembered if it was marked as freed.
   void Remove(const Allocation& allocation);
 
-  // Makes [begin, end) of the allocation a pool with no pieces, or ordinary memory again.
-  void AddPool(Allocation& allocation, uint64_t begin, uint64_t end, const CallSite& call, Tick tick);
-  void RemovePools(Allocation& allocation);
-  void AddPiece(Allocation& allocation, Object piece);
-  void FreePiece(Allocation& allocation, uint64_t begin, SharedStack stack, Tick tick);
+  // Empties [begin, end) of the allocation, freeing the pool's pieces there, and adds `piece` if
+  // that is given. Returns where pieces began or now begin that have changed.
+  std::vector<uint64_t> Recut(Allocation& allocation, uint64_t begin, uint64_t end,
+                              const Object* piece, const SharedStack& stack, Tick tick);
 
   // The one that holds `address`; failing that, if `or_ends`, one that ends there.
   std::shared_ptr<Allocation> Find(uint64_t address, bool or_ends) const;

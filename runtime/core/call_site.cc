@@ -60,8 +60,11 @@ Finding CallSite::NewFinding(FindingKind kind, Cause cause) const {
 }
 
 Access CallSite::NewAccess(AccessType type, uint64_t address, uint64_t size) const {
-  return {
-      .type = type, .size = size, .address = address, .call = function, .host_stack = Frames(stack)};
+  return {.type = type,
+          .size = size,
+          .address = address,
+          .call = function,
+          .host_stack = Frames(stack)};
 }
 
 }  // namespace devsan

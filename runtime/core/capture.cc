@@ -35,9 +35,7 @@ Status CaptureAwait(Runtime& runtime, const std::shared_ptr<Queue>& queue, const
   if (queue->capture != event.capture) {
     return Invalidate(*queue->capture, Code::kCaptureMerge, "the event is of another capture");
   }
-  for (GraphNode* node : event.capture_tail) {
-    if (std::ranges::count(queue->capture_tail, node) == 0) queue->capture_tail.push_back(node);
-  }
+  ExtendCaptureTail(*queue, event.capture_tail);
   return {};
 }
 
@@ -79,6 +77,12 @@ Status BeginCapture(Runtime& runtime, const std::shared_ptr<Queue>& queue,
   return {};
 }
 
+void ExtendCaptureTail(Queue& queue, const std::vector<GraphNode*>& nodes) {
+  for (GraphNode* node : nodes) {
+    if (std::ranges::count(queue.capture_tail, node) == 0) queue.capture_tail.push_back(node);
+  }
+}
+
 void AbortCapture(Runtime& runtime, Queue& queue) {
   const std::shared_ptr<Capture> capture = queue.capture;
   // A stream that has joined may go while the capture goes on.
@@ -99,7 +103,8 @@ Status EndCapture(Runtime& runtime, Queue& queue, std::shared_ptr<Graph>& graph)
   }
   const bool joined = IsJoined(runtime, queue);
   AbortCapture(runtime, queue);
-  if (capture->invalidated) return {Code::kCaptureInvalidated, "an earlier call spoiled the capture"};
+  if (capture->invalidated)
+    return {Code::kCaptureInvalidated, "an earlier call spoiled the capture"};
   if (!joined) return {Code::kCaptureUnjoined, "another stream was not joined back with an event"};
   graph = capture->graph;
   return {};

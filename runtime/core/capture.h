@@ -30,6 +30,7 @@ std::optional<Status> TryCapture(Runtime& runtime, const CallSite& call,
                                  std::vector<Operation>& operations);
 // For a call that cannot be captured: fails, and spoils the capture, if one is in the way.
 Status RefuseInCapture(Runtime& runtime, const Queue& queue);
+void ExtendCaptureTail(Queue& queue, const std::vector<GraphNode*>& nodes);
 void AbortCapture(Runtime& runtime, Queue& queue);
 
 }  // namespace devsan

@@ -126,9 +126,10 @@ void Collector::Accept(Device& device, const abi::Record& record) {
       ++damaged_;
       return;
     }
-    entry = analyses_
-                .emplace(record.launch, std::make_unique<Analysis>(*this, device, std::move(launch)))
-                .first;
+    entry =
+        analyses_
+            .emplace(record.launch, std::make_unique<Analysis>(*this, device, std::move(launch)))
+            .first;
   }
   Analysis& analysis = *entry->second;
   if (analysis.launch().selected && !device.FaultedBefore(record.launch)) {

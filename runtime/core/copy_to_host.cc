@@ -34,9 +34,9 @@ class RunFinder {
     const uint64_t piece_end = piece_begin + written.size();
     std::optional<uint64_t> next = region_.FirstIn(piece_begin, piece_end);
     while (next && result_) {
-      const uint64_t row_end = region_.IsContiguous()
-                                   ? region_.End()
-                                   : *next - (*next - region_.begin) % region_.pitch + region_.width;
+      const uint64_t row_end =
+          region_.IsContiguous() ? region_.End()
+                                 : *next - (*next - region_.begin) % region_.pitch + region_.width;
       const uint64_t end = std::min(row_end, piece_end);
       Follow(*next, written.subspan(*next - piece_begin, end - *next));
       if (end == row_end) EndRun(end);

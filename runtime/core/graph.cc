@@ -1,27 +1,75 @@
 #include "runtime/core/graph.h"
 
 #include <algorithm>
+#include <mutex>
 #include <queue>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace devsan {
+namespace {
+
+struct Existing {
+  std::mutex mutex;
+  std::unordered_set<const GraphNode*> nodes;
+};
+
+Existing& AllNodes() {
+  static auto& existing = *new Existing;
+  return existing;
+}
+
+// For each node, its type and then the positions of its dependencies.
+std::vector<std::vector<size_t>> ShapeOf(const Graph& graph) {
+  std::unordered_map<const GraphNode*, size_t> positions;
+  std::vector<std::vector<size_t>> shape;
+  for (const std::unique_ptr<GraphNode>& node : graph.nodes) {
+    positions.emplace(node.get(), shape.size());
+    std::vector<size_t>& entry = shape.emplace_back(1, node->operations.front().index());
+    for (const GraphNode* earlier : node->dependencies) entry.push_back(positions[earlier]);
+  }
+  return shape;
+}
+
+}  // namespace
+
+bool GraphNode::Exists(const GraphNode* node) {
+  const std::scoped_lock lock(AllNodes().mutex);
+  return AllNodes().nodes.contains(node);
+}
+
+GraphNode::GraphNode(Graph& owner) : graph(&owner) {
+  const std::scoped_lock lock(AllNodes().mutex);
+  AllNodes().nodes.insert(this);
+}
+
+GraphNode::~GraphNode() {
+  const std::scoped_lock lock(AllNodes().mutex);
+  AllNodes().nodes.erase(this);
+}
 
 GraphNode& Graph::Add(const CallSite& call, std::vector<Operation> operations,
                       std::vector<GraphNode*> dependencies) {
-  return *nodes.emplace_back(std::make_unique<GraphNode>(GraphNode{
-      .operations = std::move(operations), .call = call, .dependencies = std::move(dependencies)}));
+  GraphNode& node = *nodes.emplace_back(std::make_unique<GraphNode>(*this));
+  node.operations = std::move(operations);
+  node.call = call;
+  node.dependencies = std::move(dependencies);
+  return node;
+}
+
+bool Graph::UpdateFrom(const Graph& other) {
+  if (ShapeOf(*this) != ShapeOf(other)) return false;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    nodes[index]->operations = other.nodes[index]->operations;
+    nodes[index]->call = other.nodes[index]->call;
+  }
+  return true;
 }
 
 void Graph::Remove(const GraphNode* node) {
   for (const std::unique_ptr<GraphNode>& other : nodes) std::erase(other->dependencies, node);
   std::erase_if(nodes, [&](const auto& other) { return other.get() == node; });
-}
-
-bool Graph::Has(const GraphNode* node) const {
-  // Programs mostly name the nodes that they have just added.
-  return std::any_of(nodes.rbegin(), nodes.rend(),
-                     [&](const auto& other) { return other.get() == node; });
 }
 
 GraphNode* Graph::FindCloneOf(const GraphNode* original) const {
@@ -43,7 +91,8 @@ std::shared_ptr<Graph> Graph::Clone() const {
     const GraphNode* node = nodes[index].get();
     progress[node].index = index;
     progress[node].unmet = node->dependencies.size();
-    for (const GraphNode* earlier : node->dependencies) progress[earlier].dependents.push_back(node);
+    for (const GraphNode* earlier : node->dependencies)
+      progress[earlier].dependents.push_back(node);
     if (node->dependencies.empty()) ready.push(index);
   }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "runtime/core/call_site.h"
@@ -11,6 +10,15 @@
 namespace devsan {
 
 struct GraphNode {
+  // The program names nodes by their addresses.
+  static bool Exists(const GraphNode* node);
+
+  explicit GraphNode(Graph& owner);
+  GraphNode(const GraphNode&) = delete;
+  GraphNode& operator=(const GraphNode&) = delete;
+  ~GraphNode();
+
+  Graph* graph;
   // Several where the program sees one node, such as the layers of a 3-D copy.
   std::vector<Operation> operations;
   CallSite call;  // Findings blame the call that made the node.
@@ -24,10 +32,11 @@ struct Graph {
   GraphNode& Add(const CallSite& call, std::vector<Operation> operations,
                  std::vector<GraphNode*> dependencies);
   void Remove(const GraphNode* node);
-  bool Has(const GraphNode* node) const;
   GraphNode* FindCloneOf(const GraphNode* original) const;
   // The clone has its nodes in an order in which they can run. Null if the edges form a cycle.
   std::shared_ptr<Graph> Clone() const;
+  // Takes what the nodes do from another clone, if that has the same shape.
+  bool UpdateFrom(const Graph& other);
 
   std::vector<std::unique_ptr<GraphNode>> nodes;
 };

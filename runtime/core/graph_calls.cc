@@ -15,7 +15,8 @@ namespace {
 Status Run(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
            const std::vector<Operation>& operations, Pace pace);
 
-Status Record(Runtime& runtime, const std::shared_ptr<Queue>& queue, std::shared_ptr<Event>& event) {
+Status Record(Runtime& runtime, const std::shared_ptr<Queue>& queue,
+              std::shared_ptr<Event>& event) {
   event = std::make_shared<Event>(Event{.device = queue->device, .timed = false});
   return Enqueue(runtime, queue, RecordEvent{event});
 }
@@ -113,7 +114,9 @@ class GraphRun {
 
 struct Dispatch {
   Status operator()(std::monostate /*nothing*/) const { return {}; }
-  Status operator()(const KernelLaunch& launch) const { return Enqueue(runtime, call, queue, launch); }
+  Status operator()(const KernelLaunch& launch) const {
+    return Enqueue(runtime, call, queue, launch);
+  }
   Status operator()(const Copy& copy) const { return Enqueue(runtime, call, queue, copy, pace); }
   Status operator()(const Fill& fill) const { return Enqueue(runtime, call, queue, fill, pace); }
   Status operator()(const HostCall& host) const { return Enqueue(runtime, queue, host); }
@@ -143,7 +146,8 @@ Status Submit(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queu
               std::vector<Operation> operations, Pace pace) {
   Runtime::Lock lock = runtime.Enter();
   if (pace == Pace::kSynchronous) DEVSAN_TRY(RefuseInCapture(runtime, *queue));
-  if (std::optional<Status> captured = TryCapture(runtime, call, queue, operations)) return *captured;
+  if (std::optional<Status> captured = TryCapture(runtime, call, queue, operations))
+    return *captured;
   lock.unlock();
   return Run(runtime, call, queue, operations, pace);
 }
@@ -154,7 +158,8 @@ Status LaunchGraph(Runtime& runtime, const CallSite& call, const std::shared_ptr
   DEVSAN_TRY(RefuseInCapture(runtime, *queue));
   lock.unlock();
   if (instance.last_launch) DEVSAN_TRY(Enqueue(runtime, queue, AwaitEvent{instance.last_launch}));
-  DEVSAN_TRY(Run(runtime, call, queue, {std::shared_ptr<const Graph>(instance.graph)}, Pace::kGraph));
+  DEVSAN_TRY(
+      Run(runtime, call, queue, {std::shared_ptr<const Graph>(instance.graph)}, Pace::kGraph));
   return Record(runtime, queue, instance.last_launch);
 }
 

@@ -62,7 +62,8 @@ bool SleepsUntilWoken(const std::filesystem::path& task) {
   uint64_t timeout = 0;
   call >> number >> std::hex >> word >> operation >> value >> timeout;
   const uint64_t command = operation & FUTEX_CMD_MASK;
-  return call && number == SYS_futex && timeout == 0 && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+  return call && number == SYS_futex && timeout == 0 &&
+         (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
 }
 
 // Nothing if some thread can act. Otherwise a text that changes whenever one has run.
@@ -83,9 +84,9 @@ std::optional<std::string> SampleThreads(const Waiters& waiters) {
 }
 
 constexpr std::array<std::string_view, 17> kClosedLibraries = {
-    "libcublas",   "libcudnn",    "libcudss",   "libcufft",  "libcufile",  "libcurand",
-    "libcusolver", "libcusparse", "libcutensor", "libnccl",  "libnpp",     "libnvcomp",
-    "libnvcuvid",  "libnvinfer",  "libnvjpeg",  "libnvoptix", "libnvshmem"};
+    "libcublas",   "libcudnn",    "libcudss",    "libcufft",   "libcufile", "libcurand",
+    "libcusolver", "libcusparse", "libcutensor", "libnccl",    "libnpp",    "libnvcomp",
+    "libnvcuvid",  "libnvinfer",  "libnvjpeg",   "libnvoptix", "libnvshmem"};
 
 // Whether the object calls the driver itself. We load the driver too, so its presence says nothing.
 bool NeedsDriver(const dl_phdr_info& object) {

@@ -61,7 +61,8 @@ Result<const CompiledKernel*> KernelLoader::Compile(const Symbol& kernel, Device
         device.backend().Load(kernel.name, reply->kernel, reply->image);
     if (!code) return code.error();
     return CompiledKernel{*Describe(*kernel.module, device), *signature,
-                          std::make_shared<abi::KernelDescription>(std::move(reply->kernel)), *code};
+                          std::make_shared<abi::KernelDescription>(std::move(reply->kernel)),
+                          *code};
   };
   return Once(kernels_, {&kernel, device.index(), checks}, compile);
 }

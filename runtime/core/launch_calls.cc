@@ -19,9 +19,8 @@ uint64_t Volume(const Dim3& size) { return uint64_t{size[0]} * size[1] * size[2]
 Status CheckShape(const char* name, const Dim3& size, const Dim3& limit) {
   for (int axis = 0; axis < 3; ++axis) {
     if (size[axis] != 0 && size[axis] <= limit[axis]) continue;
-    return {Code::kInvalidConfiguration,
-            std::string("the ") + name + " is " + Text(size) + ", but must be from (1, 1, 1) to " +
-                Text(limit)};
+    return {Code::kInvalidConfiguration, std::string("the ") + name + " is " + Text(size) +
+                                             ", but must be from (1, 1, 1) to " + Text(limit)};
   }
   return {};
 }
@@ -45,23 +44,23 @@ Status CheckConfiguration(Runtime& runtime, const KernelLaunch& launch, const De
   if (launch.dynamic_shared_size != 0) {
     const uint32_t limit = DynamicSharedLimit(runtime, *launch.kernel, device, kernel);
     if (launch.dynamic_shared_size > limit) {
-      return {Code::kInvalidValue,
-              "the launch asks for " + std::to_string(launch.dynamic_shared_size) +
-                  " bytes of dynamic shared memory, but the kernel may have " +
-                  std::to_string(limit) + " unless its limit is raised"};
+      return {Code::kInvalidValue, "the launch asks for " +
+                                       std::to_string(launch.dynamic_shared_size) +
+                                       " bytes of dynamic shared memory, but the kernel may have " +
+                                       std::to_string(limit) + " unless its limit is raised"};
     }
   }
   if (!launch.cooperative) return {};
   const uint64_t resident = uint64_t{limits.multiprocessors} *
                             kernel.code->Occupancy(threads, launch.dynamic_shared_size);
   if (Volume(launch.grid) <= resident) return {};
-  return {Code::kCooperativeLaunchTooLarge,
-          "the grid has " + std::to_string(Volume(launch.grid)) + " blocks, but only " +
-              std::to_string(resident) + " can run at once"};
+  return {Code::kCooperativeLaunchTooLarge, "the grid has " + std::to_string(Volume(launch.grid)) +
+                                                " blocks, but only " + std::to_string(resident) +
+                                                " can run at once"};
 }
 
 Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-               const KernelLaunch& launch) {
+                       const KernelLaunch& launch) {
   Device& device = *queue->device;
   const bool selected = runtime.reports.SelectLaunch(launch.kernel->name);
   abi::Checks checks = selected ? runtime.options.checks : abi::kCheckMemory;
@@ -71,10 +70,11 @@ Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared
 
   if ((checks & abi::kCheckRaces) != 0 &&
       !ChooseStampLayout(*(*kernel)->description, launch.grid, launch.block)) {
-    static_cast<void>(ReportUnchecked(
-        runtime, call, *launch.kernel,
-        {ErrorKind::kInvalidValue, "the grid " + Text(launch.grid) +
-                                       " is too large to be checked for races; use a smaller input"}));
+    static_cast<void>(
+        ReportUnchecked(runtime, call, *launch.kernel,
+                        {ErrorKind::kInvalidValue,
+                         "the grid " + Text(launch.grid) +
+                             " is too large to be checked for races; use a smaller input"}));
     checks &= ~(abi::kCheckRaces | abi::kExactRaces);
     kernel = runtime.loader.Compile(*launch.kernel, device, checks);
     if (!kernel) return ReportUnchecked(runtime, call, *launch.kernel, kernel.error());
@@ -99,10 +99,12 @@ Status SkipLaunch(Runtime& runtime, const std::shared_ptr<Queue>& queue, Status 
 Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                       const void* const* arguments, KernelLaunch& launch) {
   if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
-  Result<const abi::KernelSignature*> found = runtime.loader.Signature(*launch.kernel, *queue->device);
+  Result<const abi::KernelSignature*> found =
+      runtime.loader.Signature(*launch.kernel, *queue->device);
   if (!found) {
     runtime.reports.SelectLaunch(launch.kernel->name);
-    return SkipLaunch(runtime, queue, ReportUnchecked(runtime, call, *launch.kernel, found.error()));
+    return SkipLaunch(runtime, queue,
+                      ReportUnchecked(runtime, call, *launch.kernel, found.error()));
   }
   const abi::KernelSignature& signature = **found;
   if (arguments == nullptr && !signature.parameters.empty()) {
@@ -156,8 +158,8 @@ Status SetDynamicSharedLimit(Runtime& runtime, const Symbol& kernel, Device& dev
   const int64_t most =
       int64_t{device.limits().opt_in_shared_size} - compiled->description->static_shared_size;
   if (size < 0 || size > most) {
-    return {Code::kInvalidValue,
-            "the kernel can have at most " + std::to_string(most) + " bytes of dynamic shared memory"};
+    return {Code::kInvalidValue, "the kernel can have at most " + std::to_string(most) +
+                                     " bytes of dynamic shared memory"};
   }
   const Runtime::Lock lock = runtime.Enter();
   runtime.dynamic_shared_limits[{&kernel, &device}] = size;

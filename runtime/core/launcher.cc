@@ -60,7 +60,8 @@ class Launcher {
     facts.origin = Allocation::Origin::kModule;
     facts.name = "the grid's workspace";
     facts.size = 256;
-    DEVSAN_TRY(NewAllocation(runtime_, lock, device_, std::move(facts), MemoryKind::kDevice, workspace));
+    DEVSAN_TRY(
+        NewAllocation(runtime_, lock, device_, std::move(facts), MemoryKind::kDevice, workspace));
     DEVSAN_TRY(runtime_.Try(device_.access().Initialize(workspace->memory, ""), device_));
     return runtime_.Try(device_.access().Flush(), device_);
   }
@@ -70,7 +71,8 @@ class Launcher {
     if (!allocation || !allocation->IsReachedBy(device_)) return {};
     const std::optional<Moment>& freed = allocation->freed_on_stream;
     if (freed && freed->IsIn(launch_->moment.past)) return {};
-    const Object* object = allocation->has_pool ? FindPiece(*allocation, pointer) : allocation.get();
+    const Object* object =
+        allocation->has_pool ? FindPiece(*allocation, pointer) : allocation.get();
     return {std::move(allocation), object};
   }
 
@@ -100,6 +102,7 @@ class Launcher {
       }
     }
     if (!footprint_.everywhere.Any()) return;
+    runtime_.last_searching_launch = launch_->moment.tick;
     for (auto& [allocation, usage] : footprint_.roots) usage.Add(footprint_.everywhere);
   }
 
@@ -120,7 +123,8 @@ class Launcher {
         ChooseStampLayout(description_, request_.grid, request_.block).value_or(abi::StampLayout());
     if ((checks_ & abi::kCheckRaces) == 0) return std::nullopt;
     const Moment& moment = launch_->moment;
-    const auto inspect = [this](const uint8_t* data, uint64_t size, const Inspector::Visitor& visit) {
+    const auto inspect = [this](const uint8_t* data, uint64_t size,
+                                const Inspector::Visitor& visit) {
       return queue_->inspector->Inspect(data, size, visit);
     };
     DEVSAN_PASS_ON(runtime_.races.Add(moment, footprint_, inspect));
@@ -140,7 +144,8 @@ class Launcher {
     if (footprint_.everywhere.Modifies()) return shadows.MarkAllWritten(device_, stream);
     for (const auto& [allocation, usage] : footprint_.roots) {
       if (!usage.Modifies()) continue;
-      DEVSAN_PASS_ON(shadows.MarkWritten(*allocation, {allocation->begin, allocation->size}, stream));
+      DEVSAN_PASS_ON(
+          shadows.MarkWritten(*allocation, {allocation->begin, allocation->size}, stream));
     }
     return std::nullopt;
   }
@@ -221,7 +226,8 @@ class Launcher {
          .on_record = on_record,
          .host_is_waiting = HostIsWaiting});
     DEVSAN_TRY(runtime_.End(*queue_, std::move(work)));
-    if (failure && (failure->kind == ErrorKind::kUnsupported || failure->kind == ErrorKind::kOutOfMemory)) {
+    if (failure &&
+        (failure->kind == ErrorKind::kUnsupported || failure->kind == ErrorKind::kOutOfMemory)) {
       return ReportUnchecked(runtime_, call_, *request_.kernel, *failure);
     }
     return runtime_.Try(failure, device_);
@@ -258,7 +264,8 @@ Status ReportUnchecked(Runtime& runtime, const CallSite& call, const Symbol& ker
 }
 
 Status StartLaunch(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-                   const KernelLaunch& launch, const CompiledKernel& kernel, abi::Checks checks, bool selected) {
+                   const KernelLaunch& launch, const CompiledKernel& kernel, abi::Checks checks,
+                   bool selected) {
   return Launcher(runtime, call, queue, launch, kernel, checks).Run(selected);
 }
 

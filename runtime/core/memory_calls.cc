@@ -156,8 +156,8 @@ Status AllocateOnStream(Runtime& runtime, const CallSite& call, const std::share
   Allocation facts = FactsOf(call, ObjectKind::kDeviceAllocation, size, 0);
   facts.origin = Origin::kStreamOrdered;
   std::shared_ptr<Allocation> allocation;
-  DEVSAN_TRY(NewAllocation(runtime, lock, device, std::move(facts), MemoryKind::kDevice,
-                           allocation));
+  DEVSAN_TRY(
+      NewAllocation(runtime, lock, device, std::move(facts), MemoryKind::kDevice, allocation));
   address = allocation->begin;
   Moment moment;
   DEVSAN_TRY(runtime.Begin(queue, moment));
@@ -178,7 +178,8 @@ Status Free(Runtime& runtime, const CallSite& call, Device& device, uint64_t add
     DEVSAN_TRY(CheckFree(runtime, call, device, address, pinned, allocation));
   } else {
     // This kind of free waits for nothing, so it races with whatever the host has not waited for.
-    const Moment moment{.stream = 0, .tick = runtime.timeline.now() + 1, .past = runtime.timeline.host()};
+    const Moment moment{
+        .stream = 0, .tick = runtime.timeline.now() + 1, .past = runtime.timeline.host()};
     if (!runtime.IsUnloading()) {
       DEVSAN_TRY(NoteWholeAccess(runtime, call, Queue{.device = &owner}, moment, *allocation,
                                  AccessType::kFree));
@@ -280,7 +281,8 @@ Status ResetDevice(Runtime& runtime, const CallSite& call, Device& device) {
   const auto is_on_device = [&](const auto& entry) { return entry.first.second == &device; };
   std::erase_if(runtime.variables, is_on_device);
   std::erase_if(runtime.dynamic_shared_limits, is_on_device);
-  for (const std::unique_ptr<Device>& peer : runtime.devices) device.SetReaches(peer->index(), false);
+  for (const std::unique_ptr<Device>& peer : runtime.devices)
+    device.SetReaches(peer->index(), false);
   device.ClearFault();
   runtime.ReleaseUnused();
   return {};

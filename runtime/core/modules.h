@@ -14,7 +14,7 @@
 namespace devsan {
 
 struct Module {
-  std::vector<std::string_view> images;  // In the program's memory, until it is unloaded.
+  std::vector<std::string_view> images;            // In the program's memory, until it is unloaded.
   std::map<std::string, void**> managed_pointers;  // Where the program keeps each such address.
   std::atomic<bool> unloaded = false;
 };

@@ -147,7 +147,8 @@ void Runtime::Release(const std::shared_ptr<Allocation>& allocation) {
 
 void Runtime::ReleaseFreedOnStreams(const VectorClock& ended, Tick enqueued) {
   std::erase_if(freed_on_streams, [&](const std::shared_ptr<Allocation>& allocation) {
-    if (allocation->freed_tick > enqueued || !allocation->freed_on_stream->IsIn(ended)) return false;
+    if (allocation->freed_tick > enqueued || !allocation->freed_on_stream->IsIn(ended))
+      return false;
     Release(allocation);
     return true;
   });

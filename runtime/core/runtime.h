@@ -103,6 +103,7 @@ class Runtime {
   StampRanges stamps;
   StreamRaces races;
   uint32_t launches = 0;
+  Tick last_searching_launch = 0;  // The last that may look objects up in the table.
   std::map<const Device*, std::shared_ptr<Queue>> default_queues;
   uint64_t captures = 0;
   std::vector<std::shared_ptr<Queue>> capturing_queues;

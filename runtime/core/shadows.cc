@@ -69,7 +69,8 @@ Shadows::Shadows(const Devices& devices, const Allocations& allocations, Graveya
 void Shadows::Add(Allocation& allocation) {
   allocation.planes.owner = allocation.device;
   allocation.planes.tracks_writes &= !assume_all_written_;
-  SetState(allocation, allocation.planes.tracks_writes ? allocation.planes.state : Written::kEverything);
+  SetState(allocation,
+           allocation.planes.tracks_writes ? allocation.planes.state : Written::kEverything);
   Relist(allocation);
 }
 
@@ -114,7 +115,9 @@ void Shadows::UnlistPiece(uint64_t begin) {
   }
 }
 
-void Shadows::ListPiece(Allocation& allocation, uint64_t begin) {
+void Shadows::RelistPiece(Allocation& allocation, uint64_t begin) {
+  UnlistPiece(begin);
+  if (!allocation.pieces.contains(begin)) return;
   for (const std::unique_ptr<Device>& device : devices_) {
     PerDevice& mine = per_device_[device->index()];
     if (!allocation.IsReachedBy(*device) || mine.unlisted.contains(&allocation)) continue;
@@ -125,7 +128,8 @@ void Shadows::ListPiece(Allocation& allocation, uint64_t begin) {
 Failure Shadows::Hide(Allocation& allocation, Stream& stream) {
   for (const std::unique_ptr<Device>& device : devices_) {
     void* size = device->IsOpen() ? device->table().SizeOnDevice(allocation.begin) : nullptr;
-    if (size != nullptr) DEVSAN_PASS_ON(stream.Fill(size, 0, sizeof(uint64_t), 1, sizeof(uint64_t)));
+    if (size != nullptr)
+      DEVSAN_PASS_ON(stream.Fill(size, 0, sizeof(uint64_t), 1, sizeof(uint64_t)));
   }
   return std::nullopt;
 }
@@ -181,7 +185,8 @@ void Shadows::StartEpoch(uint32_t epoch, const Horizon& pending) {
 Result<Stream*> Shadows::ClearingStream(Device& device) {
   PerDevice& mine = per_device_[device.index()];
   if (!mine.clearing) {
-    Result<std::unique_ptr<Stream>> stream = device.backend().CreateStream(StreamKind::kNonBlocking);
+    Result<std::unique_ptr<Stream>> stream =
+        device.backend().CreateStream(StreamKind::kNonBlocking);
     if (!stream) return stream.error();
     mine.clearing = std::move(*stream);
   }

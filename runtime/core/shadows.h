@@ -37,11 +37,11 @@ class Shadows {
 
   void Add(Allocation& allocation);
   void Remove(Allocation& allocation);
-  // Call around a change of the allocation's pieces, or of the devices that reach it.
+  // Call around a change of the devices that reach it.
   void Unlist(Allocation& allocation);
   void Relist(Allocation& allocation);
-  void UnlistPiece(uint64_t begin);
-  void ListPiece(Allocation& allocation, uint64_t begin);
+  // Call after a piece that begins here has come, gone or changed.
+  void RelistPiece(Allocation& allocation, uint64_t begin);
   // Kernels that `stream` runs from now on no longer find it.
   Failure Hide(Allocation& allocation, Stream& stream);
 
@@ -81,6 +81,7 @@ class Shadows {
     std::shared_ptr<Marker> cleared;
   };
 
+  void UnlistPiece(uint64_t begin);
   Failure AddPlane(Allocation& allocation, ShadowPool::Block& plane, uint64_t size);
   void Drop(const Planes& planes, ShadowPool::Block& plane);
   Failure MakeWrittenPlane(Allocation& allocation);

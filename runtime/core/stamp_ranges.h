@@ -33,7 +33,8 @@ class StampRanges {
   };
 
   uint64_t TakeRange(uint32_t shift);
-  // Covers the launches after `from` and up to `to` that are not in `past`. Empty if there are none.
+  // Covers the launches after `from` and up to `to` that are not in `past`. Empty if there are
+  // none.
   abi::StampRange Hull(const VectorClock& past, Tick from, Tick to) const;
 
   uint32_t epoch_ = 1;

@@ -151,10 +151,11 @@ Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const Host
 
 Status RefuseAllocationInCapture(Runtime& runtime, const CallSite& call, const Queue& queue) {
   if (!queue.capture) return {};
-  return runtime.Fail({ErrorKind::kUnsupported,
-                       std::string(call.function) + " during stream capture is not supported; "
-                                                    "allocate before the capture, and free after it"},
-                      *queue.device);
+  return runtime.Fail(
+      {ErrorKind::kUnsupported, std::string(call.function) +
+                                    " during stream capture is not supported; "
+                                    "allocate before the capture, and free after it"},
+      *queue.device);
 }
 
 }  // namespace devsan

@@ -21,7 +21,8 @@ struct Event {
 };
 
 Status DefaultQueue(Runtime& runtime, Device& device, std::shared_ptr<Queue>& queue);
-Status CreateQueue(Runtime& runtime, Device& device, StreamKind kind, std::shared_ptr<Queue>& queue);
+Status CreateQueue(Runtime& runtime, Device& device, StreamKind kind,
+                   std::shared_ptr<Queue>& queue);
 // Its work goes on.
 void DestroyQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue);
 

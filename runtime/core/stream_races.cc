@@ -158,7 +158,9 @@ Failure StreamRaces::HostWaitedFor(const VectorClock& host) {
     auto& [allocation, uses] = *next;
     Forget(uses.launches, host);
     for (auto& [stream, accesses] : uses.accesses) {
-      const auto awaited = [&](const Watched& watched) { return watched.access->moment.IsIn(host); };
+      const auto awaited = [&](const Watched& watched) {
+        return watched.access->moment.IsIn(host);
+      };
       for (Watched& watched : accesses) {
         if (!awaited(watched)) break;
         // While a rival is still to come, the scan can wait for it.

@@ -61,13 +61,18 @@ Status Resolve(Runtime& runtime, const CallSite& call, Device& device, const Vec
     if (allocation->freed_on_stream && allocation->freed_on_stream->IsIn(past)) {
       return report(FindingKind::kUseAfterFree, Cause::kNone, allocation->Info());
     }
-    const Object* object = allocation->has_pool ? FindPiece(*allocation, region.begin) : allocation;
+    // An allocator may clear or copy its whole pool.
+    const bool is_piece =
+        allocation->has_pool &&
+        region != Region{allocation->begin, allocation->size, 1, allocation->size};
+    const Object* object = is_piece ? FindPiece(*allocation, region.begin) : allocation;
     if (object != nullptr && object->Holds(region.begin)) {
       return Contains(*object, region) ? Status()
                                        : ReportOverrun(runtime, call, end.type, region, *object);
     }
   } else if (IsReadable(region.begin)) {
-    if (must_be_on_device) return report(FindingKind::kInvalidAddress, Cause::kPageableHostMemory, {});
+    if (must_be_on_device)
+      return report(FindingKind::kInvalidAddress, Cause::kPageableHostMemory, {});
     if (IsReadable(region.begin, region.Span())) return {};
     return report(FindingKind::kInvalidAddress, Cause::kWildPointer, {});
   }
@@ -76,7 +81,8 @@ Status Resolve(Runtime& runtime, const CallSite& call, Device& device, const Vec
     return report(kind, Cause::kNone, std::move(near));
   }
   const bool is_null = region.begin < abi::kNullPageSize;
-  return report(FindingKind::kInvalidAddress, is_null ? Cause::kNullPointer : Cause::kWildPointer, {});
+  return report(FindingKind::kInvalidAddress, is_null ? Cause::kNullPointer : Cause::kWildPointer,
+                {});
 }
 
 // A skipped transfer causes no further findings, so what it would have written counts as written.
@@ -164,7 +170,8 @@ Failure FillBytes(Stream& stream, const End& to, const Fill& fill, PendingWork& 
   const auto rows = std::make_shared<std::vector<uint8_t>>(region.width * region.height);
   for (size_t i = 0; i < rows->size(); ++i) (*rows)[i] = fill.value >> (i % fill.value_size * 8);
   work.needs = rows;
-  return stream.Copy({to.Data(), rows->data(), region.width, region.height, region.pitch, region.width});
+  return stream.Copy(
+      {to.Data(), rows->data(), region.width, region.height, region.pitch, region.width});
 }
 
 }  // namespace
@@ -188,8 +195,8 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   runtime.Throttle(lock, *queue);
   runtime.HasUnseenCode();
   // A GPU's driver makes such a copy wait for the stream, which it must not do under the lock.
-  if (!device.IsVirtual() && pace != Pace::kGraph && !runtime.allocations.Find(to.region.begin, false) &&
-      IsReadable(to.region.begin)) {
+  if (!device.IsVirtual() && pace != Pace::kGraph &&
+      !runtime.allocations.Find(to.region.begin, false) && IsReadable(to.region.begin)) {
     DEVSAN_TRY(runtime.HostWait(lock, {runtime.timeline.HorizonOf(*queue).markers, {}}, device));
   }
   Moment moment;
@@ -198,9 +205,11 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   if (resolved.ok()) resolved = Resolve(runtime, call, device, moment.past, copy.from_device, from);
   if (!resolved.ok()) return Skip(runtime, *queue, to, resolved);
 
-  const bool host_waits = pace == Pace::kSynchronous ? to.IsHostVisible() || from.IsHostVisible()
-                                                     : pace == Pace::kAsynchronous && !to.allocation;
-  DEVSAN_TRY(TryChecks(runtime, device, CheckCopy(runtime, call, *queue, moment, to, from, host_waits)));
+  const bool host_waits = pace == Pace::kSynchronous
+                              ? to.IsHostVisible() || from.IsHostVisible()
+                              : pace == Pace::kAsynchronous && !to.allocation;
+  DEVSAN_TRY(
+      TryChecks(runtime, device, CheckCopy(runtime, call, *queue, moment, to, from, host_waits)));
   Transfer transfer{to.Data(),        from.Data(),     to.region.width,
                     to.region.height, to.region.pitch, from.region.pitch};
   PendingWork work;

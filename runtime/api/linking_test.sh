@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Every way in which an nvcc program can hold the CUDA runtime, and what libdevsan.so exports.
+set -euo pipefail
+export LC_ALL=C PATH=$DEVSAN_TOOLCHAIN/bin:$PATH
+
+cuda=$DEVSAN_TOOLCHAIN/targets/x86_64-linux/lib
+out=$TEST_TMPDIR
+export DEVSAN_CACHE_DIR=$out/cache
+
+fail() {
+  echo "FAIL: $*" >&2
+  exit 1
+}
+
+# expect STATUS TEXT PROGRAM...
+expect() {
+  local status=0
+  tree/bin/sanitizer-run --device cpu "${@:3}" 2>"$out/report" || status=$?
+  if [[ $status != "$1" ]] || ! grep -q "$2" "$out/report"; then
+    cat "$out/report" >&2
+    fail "${*:3} gave status $status, and should give $1 and say: $2"
+  fi
+}
+
+link() { g++ "$1" -o "$out/$2" "${@:3}" -L"$cuda" -Wl,-rpath,"$cuda" -ldl -lrt -lpthread; }
+
+object=runtime/api/linking_test.o
+link $object static -lcudart_static
+link $object shared -lcudart
+link $object library.so -shared -lcudart_static
+link $object stripped -lcudart_static -s
+link $object closed -lcudart -Wl,--no-as-needed -lcurand
+link "$out/library.so" through_library
+nvcc -arch=sm_80 runtime/api/linking_test.rdc.o -o "$out/separate"
+
+expect 1 out-of-bounds "$out/static"
+expect 1 out-of-bounds "$out/shared"
+expect 1 out-of-bounds "$out/separate"
+expect 1 out-of-bounds "$out/through_library"
+expect 1 out-of-bounds "$out/static" "$out/library.so"
+expect 125 'cudaFreeArray is not supported' "$out/static" unsupported
+expect 125 'cudaFreeArray is not supported' "$out/shared" unsupported
+expect 125 'stripped copy of the CUDA runtime' "$out/stripped"
+expect 125 'libcurand.* is a closed library' "$out/closed"
+
+exports() { nm --dynamic --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort; }
+library=tree/lib/libdevsan.so
+missing=$(comm -23 <(exports "$cuda/libcudart.so") <(exports $library))
+[[ -z $missing ]] || fail "neither supported nor refused: $missing"
+private=$(exports $library | grep -vE '^(cuda|__cuda|devsan_.*_v1$|__gmon_start__|InitializeInjectionNvtx)' || true)
+[[ -z $private ]] || fail "exported, but not public: $private"
+if ldd $library | grep -E 'LLVM|libstdc\+\+'; then fail "it must not need these"; fi
+
+diff <(sed -n '/^## Supported functions/,$p' docs/api.md) \
+  <(runtime/api/list_calls.sh $library runtime/api/unsupported.inc) ||
+  fail "docs/api.md is out of date; replace its end with what runtime/api/list_calls.sh prints"

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Prints the part of docs/api.md that lists functions: list_calls.sh LIBDEVSAN UNSUPPORTED_INC
+set -euo pipefail
+export LC_ALL=C
+
+unsupported=$(tr -d '\n' <"$2" | grep -oP 'DEVSAN_UNSUPPORTED\(\s*\K\w+,\s*"[^"]*' | sed -E 's/,\s*"/\t/')
+
+quote() { sed "s/.*/\`&\`/" | paste -sd' ' | sed 's/ /, /g'; }
+
+supported=$(nm --dynamic --defined-only "$1" | awk '$3 ~ /^cuda/ && $3 !~ /_pt(sz|ds)$/ { print $3 }' |
+  sort | comm -23 - <(cut -f1 <<<"$unsupported" | sort))
+
+echo '## Supported functions'
+echo
+echo '| area | functions |'
+echo '|---|---|'
+while IFS=: read -r area pattern; do
+  echo "| $area | $(grep -E "$pattern" <<<"$supported" | quote) |"
+  supported=$(grep -vE "$pattern" <<<"$supported" || true)
+done <<'AREAS'
+graphs:Graph|Capture|Capturing
+copies and memsets:Memcpy|Memset|Symbol
+memory:Malloc|Free|Mem[A-Z]|^cudaHost|Pointer
+kernels:Launch[CK]|^cudaFunc|Occupancy|Kernel
+streams and events:Stream|Event|HostFunc
+devices and errors:.
+AREAS
+echo
+echo '## Unsupported functions'
+echo
+echo '| devsan has no | functions |'
+echo '|---|---|'
+cut -f2 <<<"$unsupported" | uniq | while read -r feature; do
+  echo "| $feature | $(awk -F'\t' -v feature="$feature" '$2 == feature { print $1 }' <<<"$unsupported" | quote) |"
+done
