@@ -145,6 +145,22 @@ TWINS(misaligned_at_a_constant_offset) {
   return out.At(7) == 2;
 }
 
+__device__ int word;
+
+template <int kOffset>
+__global__ void StoreIntoVariable(int* out) {
+  *reinterpret_cast<int*>(reinterpret_cast<char*>(&word) + kOffset) = 42;  // BUG
+  __syncthreads();
+  *out = word;
+}
+
+// expect: misaligned-access
+TWINS(misaligned_in_a_device_variable) {
+  Array<int> out(1);
+  StoreIntoVariable<kFixed ? 0 : 1><<<1, 1>>>(out);
+  return out.At(0) == 42;
+}
+
 __global__ void ReadSharedQuad(float* out, int offset) {
   __shared__ __align__(16) float tile[8];
   tile[threadIdx.x] = threadIdx.x;

@@ -7,7 +7,7 @@ find_package(GTest REQUIRED)
 # For ctest -T memcheck.
 set(MEMORYCHECK_COMMAND "${DEVSAN_RUN}")
 set(MEMORYCHECK_TYPE CudaSanitizer)
-set(MEMORYCHECK_COMMAND_OPTIONS "--format compute-sanitizer")
+set(MEMORYCHECK_COMMAND_OPTIONS "--tool all")
 include(CTest)
 
 option(PLANT_BUG "Leave a barrier out of the kernel" ON)

@@ -38,8 +38,9 @@ std::set<std::string> ResolveArchitectures(const Words& lists, const Setting& se
   return resolved;
 }
 
-// Machine code would never run, so nvcc makes only PTX, and ptxas takes no time.
-void KeepOnlyPtx(Arguments& arguments, const Setting& setting) {
+// Machine code would never run, so compiling makes only PTX, and ptxas takes no time. But nvcc
+// links device code only for real architectures.
+void KeepPtx(Arguments& arguments, const Setting& setting) {
   Words names = arguments.Take({"-arch", "--gpu-architecture"});
   Words unknown;
   for (const std::string& code : arguments.Take({"-gencode", "--generate-code"})) {
@@ -52,7 +53,9 @@ void KeepOnlyPtx(Arguments& arguments, const Setting& setting) {
   arguments.Remove({"-dlto", "--dlink-time-opt", "-lto", "--lto"});
   for (const std::string& architecture : ResolveArchitectures(names, setting, unknown)) {
     const std::string name = "compute_" + architecture;
-    arguments.Append({std::string("-gencode=arch=").append(name).append(",code=").append(name)});
+    const std::string code =
+        LinksWithNvcc(arguments) ? "[sm_" + architecture + "," + name + "]" : name;
+    arguments.Append({"-gencode=arch=" + name + ",code=" + code});
   }
   for (const std::string& name : unknown) arguments.Append({"-arch=" + name});
 }
@@ -95,7 +98,7 @@ bool LinksWithNvcc(const Arguments& arguments) {
 
 void RewriteForNvcc(Arguments& arguments, const Setting& setting) {
   if (!arguments.Has({"-cubin", "--cubin", "-ltoir", "--ltoir", "-optix-ir", "--optix-ir"})) {
-    KeepOnlyPtx(arguments, setting);
+    KeepPtx(arguments, setting);
   }
   if (!arguments.Has({"-G", "--device-debug", "-lineinfo", "--generate-line-info"})) {
     arguments.Append({"-lineinfo"});

@@ -38,10 +38,15 @@ TEST(RewriteTest, NvccMakesPtxForEverySpelling) {
   for (const char* command :
        {"-arch=sm_86", "-arch sm_86", "--gpu-architecture=compute_86 -code=sm_86",
         "-gencode arch=compute_86,code=sm_86", "--generate-code=arch=compute_86,code=[lto_86]"}) {
-    const Arguments arguments = Rewritten(RewriteForNvcc, command);
+    const Arguments arguments = Rewritten(RewriteForNvcc, std::string("-c ") + command);
     EXPECT_EQ(arguments.Values({"-gencode"}), Words{"arch=compute_86,code=compute_86"}) << command;
     EXPECT_FALSE(arguments.HasPrefix({"-arch", "-code", "--gpu", "--generate"})) << command;
   }
+}
+
+TEST(RewriteTest, NvccLinksForARealArchitecture) {
+  EXPECT_EQ(Rewritten(RewriteForNvcc, "a.o b.o").Values({"-gencode"}),
+            Words{"arch=compute_80,code=[sm_80,compute_80]"});
 }
 
 TEST(RewriteTest, NvccGetsLineInformationOnce) {

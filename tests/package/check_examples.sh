@@ -19,7 +19,7 @@ check_cmake() {
   expect 0 '' cmake -S cmake -B "$build" -G Ninja -DCMAKE_CUDA_ARCHITECTURES=80 \
     -DCMAKE_PREFIX_PATH="$scratch/devsan;$DEVSAN_TOOLCHAIN" "$@"
   expect 0 '' cmake --build "$build"
-  expect 8 'data-race.*reverse\.cu:[59]' ctest --test-dir "$build" --output-on-failure
+  expect 8 'reverse\.cu:[59].*data-race' ctest --test-dir "$build" --output-on-failure
 }
 
 check_cmake with-nvcc -DCMAKE_CXX_COMPILER=g++ -DCMAKE_CUDA_COMPILER=nvcc
@@ -39,5 +39,5 @@ for name in rules_cc rules_python bazel_skylib; do
   cp -r "$root/third_party/offline/$name" "$scratch"
   bazel_test+=("--override_repository=$name=$scratch/$name")
 done
-expect 3 'out-of-bounds.*fill_test\.cu:6.*correct_test +PASSED.*faulty_test +FAILED' \
+expect 3 'fill_test\.cu:6.*out-of-bounds.*correct_test +PASSED.*faulty_test +FAILED' \
   "${bazel_test[@]}" --test_env=DEVSAN_OPTIONS //...

@@ -29,7 +29,7 @@ int main() {
   Fill<<<1, 5>>>(to);
 }
 END
-finding='out-of-bounds.*put\.cu:1.*main\.cu:10'
+finding='put\.cu:1:.*out-of-bounds.*main\.cu:10'
 
 # A program runs under sanitizer-run, or by itself.
 expect 0 '^$' sanitizer-cc clang++ $flag -Wall -Werror main.cu -o by-clang -lcudart
