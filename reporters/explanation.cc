@@ -19,6 +19,13 @@ std::string WhoIsHere(const Site& site, std::string_view one_does, std::string_v
   return Concat(site.threads, " threads ", many_do, " here, such as ", ThreadPhrase(site));
 }
 
+bool OnOneLine(const Site& one, const Site& other) {
+  const Frame* first = BlamedFrame(one.stack);
+  const Frame* second = BlamedFrame(other.stack);
+  return first == nullptr || second == nullptr ||
+         (first->file == second->file && first->line == second->line);
+}
+
 class BugExplainer {
  public:
   BugExplainer(const Bug& bug, const Style& style) : bug_(bug), style_(style) {}
@@ -54,26 +61,28 @@ class BugExplainer {
   std::string InvalidAddress() const {
     switch (bug_.cause) {
       case Cause::kNullPointer:
-        return Access() + " through a null pointer";
+        return Access() + " through a null pointer" + Where();
       case Cause::kPageableHostMemory:
-        return Access() + " in pageable host memory";
+        return Access() + " in pageable host memory" + Where();
       case Cause::kHostTouchedDeviceMemory:
-        return Access() + " of device memory";
+        return "host " + Access() + " of device memory";
       default:
-        return Access() + " through a wild pointer";
+        return Access() + " through a wild pointer" + Where();
     }
   }
 
   std::string InvalidFree() const {
+    const std::string call = bug_.call.empty() ? "free" : bug_.call;
+    const std::string where = bug_.kernel.empty() ? "" : Where();
     switch (bug_.cause) {
       case Cause::kDoubleFree:
-        return "double free";
+        return "double free" + Where();
       case Cause::kInteriorPointer:
-        return "free of a pointer into the middle of an allocation";
+        return call + " of a pointer into the middle of an allocation" + where;
       case Cause::kWrongFreeFunction:
-        return "free of the wrong kind of memory";
+        return call + " of the wrong kind of memory" + where;
       default:
-        return "free of a pointer that no allocation returned";
+        return call + " of a pointer that no allocation returned" + where;
     }
   }
 
@@ -90,13 +99,13 @@ class BugExplainer {
         if (bug_.cause == Cause::kStackOverflow) return "stack overflow" + Where();
         return "out-of-bounds " + Access() + Where();
       case FindingKind::kUseAfterFree:
-        return Access() + " in freed memory" + Where();
+        return "use after free: " + Access() + Where();
       case FindingKind::kInvalidAddress:
-        return InvalidAddress() + Where();
+        return InvalidAddress();
       case FindingKind::kMisalignedAccess:
         return "misaligned " + Access() + Where();
       case FindingKind::kInvalidFree:
-        return InvalidFree() + Where();
+        return InvalidFree();
       case FindingKind::kLeak:
         return Concat("leak of ", Plural(bug_.leaked_bytes, "byte"), " in ",
                       Plural(bug_.count, "allocation"));
@@ -154,19 +163,19 @@ class BugExplainer {
 
   bool ShowsAddress(const Site& site) const {
     if (bug_.kind == FindingKind::kLeak || bug_.cause == Cause::kStackOverflow) return false;
+    // Of a value that has passed through memory, only the site of its first read is known.
+    if (bug_.kind == FindingKind::kUninitializedRead && site.address == 0 && !bug_.object)
+      return false;
     return site.type <= AccessType::kFree && (site.address != 0 || site.size != 0);
   }
 
-  std::string AddressDetail(const Site& site) const {
-    std::string text = AddressPhrase(site, FaultyObject(), style_);
-    if (bug_.kind == FindingKind::kMisalignedAccess && site.size != 0 &&
-        site.address % site.size != 0) {
-      Append(text, bug_.object ? ", which" : "", " is ", Plural(site.address % site.size, "byte"),
-             " past a multiple of ", site.size);
-    } else if (bug_.cause == Cause::kWildPointer && !bug_.object) {
-      text += " lies in no allocation";
+  void DescribeAddress(const Site& site) {
+    const bool is_wild = bug_.cause == Cause::kWildPointer && !bug_.object;
+    Detail(AddressPhrase(site, FaultyObject(), style_) + (is_wild ? " lies in no allocation" : ""));
+    const uint64_t excess = site.size == 0 ? 0 : site.address % site.size;
+    if (bug_.kind == FindingKind::kMisalignedAccess && excess != 0) {
+      Detail(Concat("the address is ", Plural(excess, "byte"), " past a multiple of ", site.size));
     }
-    return text;
   }
 
   Passage OtherSite(const Site& site) const {
@@ -184,8 +193,9 @@ class BugExplainer {
   void DescribeSites() {
     const Site& blamed = bug_.sites.front();
     if (const std::string who = Who(blamed); !who.empty()) Detail(who);
-    if (ShowsAddress(blamed)) Detail(AddressDetail(blamed));
+    if (ShowsAddress(blamed)) DescribeAddress(blamed);
     for (const Site& site : std::span(bug_.sites).subspan(1)) {
+      if (site.type == AccessType::kUse && OnOneLine(site, blamed)) continue;
       result_.notes.push_back(OtherSite(site));
     }
   }
@@ -241,13 +251,14 @@ class BugExplainer {
     const auto lacks_lines = [](const Stack& stack) {
       return std::ranges::none_of(stack, &Frame::HasLine);
     };
-    if (!bug_.sites.empty() && bug_.sites.front().OnDevice() && lacks_lines(BlamedStack(bug_))) {
-      result_.help.emplace_back(
-          "for the kernel's source lines, compile with -lineinfo (nvcc) or -gline-tables-only "
-          "(clang)");
-    }
-    const Stack& host = bug_.kind == FindingKind::kLeak ? BlamedStack(bug_) : bug_.host_stack;
-    if (!host.empty() && lacks_lines(host)) {
+    const bool kernel_lacks =
+        !bug_.sites.empty() && bug_.sites.front().OnDevice() && lacks_lines(BlamedStack(bug_));
+    const bool host_lacks = !bug_.host_stack.empty() && lacks_lines(bug_.host_stack);
+    if (kernel_lacks) {
+      result_.help.push_back(Concat("for source lines, compile with -lineinfo",
+                                    host_lacks ? " -g" : "",
+                                    " (nvcc) or -gline-tables-only (clang)"));
+    } else if (host_lacks) {
       result_.help.emplace_back("for the host's source lines, compile with -g");
     }
   }
@@ -264,8 +275,6 @@ std::string RemarkSubject(const Remark& remark, const Style& style) {
     case NoticeKind::kUnsupportedLaunch:
     case NoticeKind::kUncheckedLaunch:
       return kernel + " could not be checked: ";
-    case NoticeKind::kKernelTimeout:
-      return kernel + " was stopped: ";
     case NoticeKind::kLostRecords:
       return Concat("lost ", Plural(remark.count, "record"), remark.text.empty() ? "" : ": ");
     default:

@@ -100,6 +100,12 @@ std::string MergeKey(const Bug& bug) {
   return kind + Join(sites, "\n");
 }
 
+int Gravity(const Bug& bug) {
+  if (!bug.IsError()) return 0;
+  if (bug.kind != FindingKind::kDataRace || bug.cause == Cause::kMissingSyncwarp) return 1;
+  return bug.cause == Cause::kMissingBarrier ? 2 : 3;
+}
+
 void BugSet::Add(Bug bug) {
   for (const Site& site : bug.sites) {
     // Without lines, a key stands for a whole kernel: too coarse for a warning to hide an error.
@@ -113,7 +119,7 @@ void BugSet::Add(Bug bug) {
     return;
   }
   Bug& entry = entries_[slot->second];
-  if (bug.severity > entry.severity) std::swap(entry, bug);
+  if (Gravity(bug) > Gravity(entry)) std::swap(entry, bug);
   entry.count += bug.count;
   entry.leaked_bytes += bug.leaked_bytes;
   entry.ranks.merge(bug.ranks);

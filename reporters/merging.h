@@ -15,6 +15,10 @@ namespace devsan::report {
 // toolchain's own frames are left out, because clang and nvcc disagree about them.
 std::string MergeKey(const Bug& bug);
 
+// Of merged findings, the gravest gives the example and the advice: an error before a warning, and
+// a race between threads that are further apart before one that a narrower step would fix.
+int Gravity(const Bug& bug);
+
 class BugSet {
  public:
   void Add(Bug bug);

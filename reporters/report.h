@@ -66,7 +66,7 @@ inline bool StartsBefore(const Site& site, const Object& object) {
   return static_cast<int64_t>(site.address - object.begin) < 0;
 }
 
-// One or more devsan::Findings, merged. The details are those of the first with this severity.
+// One or more devsan::Findings, merged. The details are those of the first of the gravest.
 struct Bug {
   FindingKind kind = FindingKind::kOutOfBounds;
   Severity severity = Severity::kError;

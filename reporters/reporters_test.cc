@@ -82,6 +82,13 @@ TEST(Merging, TakesARacesSidesInEitherOrderAndKeepsTheWorstSeverity) {
   EXPECT_EQ(bugs[0].cause, Cause::kMissingBarrier);
 }
 
+TEST(Merging, AdvisesTheWidestMissingStep) {
+  const Bug in_block = Race(SiteAt(kWrite, 5), SiteAt(kRead, 9));
+  Bug in_warp = in_block;
+  in_warp.cause = Cause::kMissingSyncwarp;
+  EXPECT_EQ(Merged({in_warp, in_block, in_warp}).at(0).cause, Cause::kMissingBarrier);
+}
+
 TEST(Merging, ReportsARacingReadAsTheRaceAlone) {
   Bug unwritten = Overrun();
   unwritten.kind = FindingKind::kUninitializedRead;
@@ -151,8 +158,7 @@ TEST(Text, NamesTheFlagsThatGiveLines) {
   bug.sites[0].stack = {{.function = kScale}};
   bug.host_stack = {{.function = "main", .module = "/bin/app", .offset = 0x12}};
   const std::string text = AsText(bug, {});
-  EXPECT_TRUE(Has(text, "-lineinfo"));
-  EXPECT_TRUE(Has(text, "compile with -g"));
+  EXPECT_TRUE(Has(text, "compile with -lineinfo -g (nvcc)"));
   EXPECT_TRUE(Has(text, "in main at app+0x12"));
 }
 

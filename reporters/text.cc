@@ -95,7 +95,8 @@ class Page {
   void WriteStack(const Stack& stack, const Frame& blamed) {
     const size_t index = &blamed - stack.data();
     const bool on_host = !blamed.module.empty();
-    if (index > 0 && !stack[index - 1].function.empty()) {
+    if (index > 0 && !stack[index - 1].function.empty() &&
+        stack[index - 1].function != "__assert_fail") {
       WriteDetail("inside " + DisplayName(stack[index - 1].function, style_.demangle));
     }
     if (on_host && !blamed.HasLine()) WriteDetail("in " + DisplayFrame(blamed, style_));

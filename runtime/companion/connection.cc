@@ -82,7 +82,8 @@ void Connection::ConnectLocked() {
   const char* inherited = std::getenv(kAddressVariable);
   if (is_first && inherited != nullptr) address_ = inherited;
   socket_ = address_.empty() ? -1 : Connect(address_);
-  if (socket_ < 0) {
+  const bool is_new_companion = socket_ < 0;
+  if (is_new_companion) {
     Result<std::string> address = SpawnCompanion();
     if (!address) Fail(address.error().message);
     address_ = *address;
@@ -100,7 +101,8 @@ void Connection::ConnectLocked() {
   const auto welcome = ReceiveLocked<Hello::Reply>();
   if (is_first) options_ = welcome.options;
   owns_run_ = welcome.owns_run;
-  counters_ = counters;
+  // The companion goes on reading the counters of a connection that the program closed.
+  if (counters_ == nullptr || is_new_companion) counters_ = counters;
 }
 
 void Connection::SendLocked(const Message& message, int descriptor) {

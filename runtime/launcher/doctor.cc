@@ -35,7 +35,8 @@ Check CheckPart(const char* relative_path, std::string_view purpose) {
 
 Check CheckRuntime() {
   Check check = CheckPart(kRuntimeLibrary, "runtime");
-  if (check.health == Health::kWorks && dlopen(InstalledPath(kRuntimeLibrary).c_str(), RTLD_NOW) == nullptr) {
+  if (check.health == Health::kWorks &&
+      dlopen(InstalledPath(kRuntimeLibrary).c_str(), RTLD_NOW) == nullptr) {
     return {Health::kBroken, Concat("runtime: ", dlerror())};
   }
   return check;
@@ -55,23 +56,29 @@ int CallDriver(void* driver, const char* name, Arguments... arguments) {
 
 Check CheckGpu() {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
-  if (driver == nullptr) return {Health::kAbsent, "--device cuda: no NVIDIA driver (libcuda.so.1), so kernels run on the CPU"};
+  if (driver == nullptr)
+    return {Health::kAbsent,
+            "--device cuda: no NVIDIA driver (libcuda.so.1), so kernels run on the CPU"};
   int version = 0;
   int count = 0;
   CallDriver(driver, "cuDriverGetVersion", &version);
-  const std::string about = Concat("--device cuda: a driver for CUDA ", version / 1000, '.', version % 1000 / 10);
+  const std::string about =
+      Concat("--device cuda: a driver for CUDA ", version / 1000, '.', version % 1000 / 10);
   const int status = CallDriver(driver, "cuInit", 0U);
   if (status != 0 || CallDriver(driver, "cuDeviceGetCount", &count) != 0 || count == 0) {
-    return {Health::kAbsent, Concat(about, " has no usable GPU (cuInit gives ", status, "), so kernels run on the CPU")};
+    return {Health::kAbsent, Concat(about, " has no usable GPU (cuInit gives ", status,
+                                    "), so kernels run on the CPU")};
   }
   std::array<char, 256> name{};
   CallDriver(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), 0);
-  return {Health::kWorks, Concat(about, " has ", Plural(count, "GPU"), ", the first ", name.data())};
+  return {Health::kWorks,
+          Concat(about, " has ", Plural(count, "GPU"), ", the first ", name.data())};
 }
 
 Check CheckCompiler(const std::string& name) {
   const std::string path = FindOnPath(name);
-  if (path.empty()) return {Health::kAbsent, name + ": not on PATH; checking a built program needs no compiler"};
+  if (path.empty())
+    return {Health::kAbsent, name + ": not on PATH; checking a built program needs no compiler"};
   return {Health::kWorks, Concat(name, ": ", path)};
 }
 

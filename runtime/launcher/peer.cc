@@ -19,8 +19,7 @@ namespace {
 using companion::Counter;
 
 // A kernel's file may be relative to a folder that only the host's debug information names.
-std::string Resolve(const std::string& file, const report::Stack& host_stack) {
-  std::string path = NormalPath(file);
+std::string Resolve(const std::string& path, const report::Stack& host_stack) {
   if (path.empty() || path.starts_with('/')) return path;
   const auto same = std::ranges::find_if(
       host_stack, [&](const report::Frame& frame) { return frame.file.ends_with("/" + path); });
@@ -121,7 +120,7 @@ report::Site Peer::ToSite(const Access& access, const report::Stack& host_stack)
   site.launched_at = std::move(on_host);
   for (const abi::SourceFrame& frame : access.stack) {
     site.stack.push_back({.function = frame.function,
-                          .file = Resolve(frame.file, host_stack),
+                          .file = Resolve(symbolizer_.NormalPath(frame.file), host_stack),
                           .line = frame.line,
                           .column = frame.column});
   }

@@ -43,10 +43,11 @@ void Run::PrintNewBugs() {
   printed_.resize(bugs_.EntryCount());
   for (size_t i = 0; i < printed_.size(); ++i) {
     const report::Bug& bug = bugs_.Entry(i);
-    // A warning that has become an error is news.
-    if ((printed_[i].count != 0 && printed_[i].severity == bug.severity) || bugs_.IsHidden(i))
+    // A graver example is news.
+    if ((printed_[i].count != 0 && printed_[i].gravity == report::Gravity(bug)) ||
+        bugs_.IsHidden(i))
       continue;
-    printed_[i] = {bug.count, bug.severity};
+    printed_[i] = {bug.count, report::Gravity(bug)};
     publisher_.Print(bug);
   }
 }

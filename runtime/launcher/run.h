@@ -49,7 +49,7 @@ class Run {
 
   struct Printed {
     uint64_t count = 0;  // Zero if the entry has not been printed.
-    Severity severity = Severity::kWarning;
+    int gravity = 0;
   };
 
   const Options& options_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -56,8 +57,12 @@ void Server::Accept() {
 
 void Server::Drop(std::list<Peer>::iterator peer) {
   peer->ReleaseCaptures();
-  peer->AddTo(ended_);
-  peers_.erase(peer);
+  disconnected_.splice(disconnected_.end(), peers_, peer);
+  std::erase_if(disconnected_, [&](const Peer& other) {
+    const bool has_ended = kill(other.process_id(), 0) != 0;
+    if (has_ended) other.AddTo(ended_);
+    return has_ended;
+  });
 }
 
 bool Server::Serve(std::optional<milliseconds> timeout, int wake) {
@@ -107,7 +112,9 @@ std::vector<int> Server::ConnectedProcesses() const {
 int Server::Finish(std::optional<int> wait_status) {
   has_news_ = false;
   const bool was_signalled = wait_status && WIFSIGNALED(*wait_status);
-  if (ended_.unfinished_launches != 0 && !was_signalled) {
+  for (const Peer& peer : disconnected_) peer.AddTo(ended_);
+  disconnected_.clear();
+  if (ended_.unfinished_launches != 0 && !was_signalled && !run_.IsIncomplete()) {
     run_.Add(report::Remark{.kind = NoticeKind::kUncheckedLaunch,
                             .text = "its process crashed, or called _exit or exec, while it ran",
                             .count = std::exchange(ended_.unfinished_launches, 0)});

@@ -46,7 +46,8 @@ class Server {
   RootProcess root_;
   Symbolizer symbolizer_;
   std::list<Peer> peers_;
-  report::Summary ended_;  // The totals of the processes that have ended.
+  std::list<Peer> disconnected_;  // A process that closed its socket may still be counting.
+  report::Summary ended_;         // The totals of the processes that have ended.
   bool root_has_finished_ = false;
   bool has_news_ = true;
 };

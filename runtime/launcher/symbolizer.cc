@@ -2,9 +2,11 @@
 
 #include <llvm/ADT/SmallString.h>
 #include <llvm/DebugInfo/Symbolize/Symbolize.h>
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
+#include <cctype>
 #include <string_view>
 
 #include "reporters/stacks.h"
@@ -18,18 +20,40 @@ std::string Known(const std::string& text) {
   return text == llvm::DILineInfo::BadString ? "" : text;
 }
 
-// Whether the frame stands between the user's line and the runtime: a stub that the compiler made,
-// or one of the C++ overloads in cuda_runtime.h.
-bool IsGlue(const Frame& frame, const std::string& kernel) {
-  if (frame.function.empty()) return false;
-  const std::string name = Demangle(frame.function, DemangleMode::kSimple);
-  // nvcc gives a kernel's host function the kernel's own name.
-  if (!kernel.empty() && name == Demangle(kernel, DemangleMode::kSimple)) return true;
-  return name.find("__device_stub_") != std::string::npos || name.starts_with("__cudaLaunch") ||
-         name == "cudaLaunchKernel" || report::BaseName(frame.file) == "cuda_runtime.h";
+// Whether the frame is in CUDA's C++ overloads of the API, or in nvcc's helpers for a launch.
+bool IsApiGlue(const Frame& frame, const std::string& name) {
+  const bool looks_like_api =
+      name.size() > 4 && name.starts_with("cuda") && std::isupper(name[4]) != 0;
+  return (looks_like_api && !frame.HasLine()) || name.starts_with("__cudaLaunch") ||
+         name.find("__device_stub__Z") != std::string::npos ||
+         name.find("__wrapper__device_stub_") != std::string::npos ||
+         report::BaseName(frame.file) == "cuda_runtime.h";
+}
+
+// Whether the frame is the host function that the compiler made for the kernel. It has a stub's
+// name or the kernel's own, which line tables give without its namespaces.
+bool IsKernelStub(const Frame& frame, const std::string& name, const std::string& kernel) {
+  if (name.find("__device_stub_") != std::string::npos) return true;
+  if (kernel.empty()) return false;
+  const std::string kernel_name = Demangle(kernel, DemangleMode::kSimple);
+  const size_t arguments = name.find('<');
+  if (frame.function.starts_with("_Z") || arguments == std::string::npos)
+    return name == kernel_name;
+  return ("::" + kernel_name).ends_with("::" + name.substr(0, arguments));
+}
+
+// How many frames stand between the runtime and the user's line.
+size_t CountGlue(const report::Stack& stack, const std::string& kernel) {
+  for (size_t i = 0; i < stack.size(); ++i) {
+    const std::string name = Demangle(stack[i].function, DemangleMode::kSimple);
+    // There is one stub: a further frame with the kernel's name is the user's wrapper.
+    if (!IsApiGlue(stack[i], name)) return IsKernelStub(stack[i], name, kernel) ? i + 1 : i;
+  }
+  return stack.size();
 }
 
 bool IsStartUp(const Frame& frame) {
+  if (frame.HasLine() && !report::IsUserFrame(frame)) return true;
   const std::string_view module = report::BaseName(frame.module);
   for (const std::string_view prefix :
        {"libc.so", "libc-", "libpthread", "libstdc++", "ld-linux"}) {
@@ -46,8 +70,7 @@ bool CallsTests(const Frame& frame) {
 }
 
 void Tidy(report::Stack& stack, const std::string& kernel) {
-  stack.erase(stack.begin(), std::ranges::find_if_not(
-                                 stack, [&](const Frame& frame) { return IsGlue(frame, kernel); }));
+  stack.erase(stack.begin(), stack.begin() + CountGlue(stack, kernel));
   const auto main = std::ranges::find(stack, "main", &Frame::function);
   if (main != stack.end()) stack.erase(main + 1, stack.end());
   stack.erase(std::ranges::find_if(stack, CallsTests), stack.end());
@@ -98,13 +121,18 @@ report::Stack Symbolizer::Symbolize(const HostStack& addresses,
   return stack;
 }
 
-std::string NormalPath(const std::string& path) {
-  llvm::SmallString<256> normal(path);
-  llvm::sys::path::remove_dots(normal, /*remove_dot_dot=*/true);
-  // Reproducible builds, Bazel's among them, give this as the folder that they compile in.
-  llvm::StringRef result = normal;
-  result.consume_front("/proc/self/cwd/");
-  return result.str();
+const std::string& Symbolizer::NormalPath(const std::string& path) {
+  const auto [entry, is_new] = normal_paths_.try_emplace(path);
+  if (!is_new) return entry->second;
+  llvm::StringRef given = path;
+  // Reproducible builds give this as the folder that they compile in.
+  given.consume_front("/proc/self/cwd/");
+  llvm::SmallString<256> normal;
+  if (!given.starts_with('/') || llvm::sys::fs::real_path(given, normal)) {
+    normal = given;
+    llvm::sys::path::remove_dots(normal, /*remove_dot_dot=*/true);
+  }
+  return entry->second = normal.str();
 }
 
 }  // namespace devsan

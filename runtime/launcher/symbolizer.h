@@ -29,14 +29,15 @@ class Symbolizer {
                           const std::vector<companion::LoadedObject>& objects,
                           const std::string& kernel);
 
+  // Without links, . and .. in it, so that one file has one name.
+  const std::string& NormalPath(const std::string& path);
+
  private:
   const report::Stack& FramesAt(const std::string& module, uint64_t offset);
 
   std::unique_ptr<llvm::symbolize::LLVMSymbolizer> llvm_;  // Made when it is first needed.
   std::map<std::pair<std::string, uint64_t>, report::Stack> known_;
+  std::map<std::string, std::string> normal_paths_;
 };
-
-// Without . and .. in it, so that one file has one name.
-std::string NormalPath(const std::string& path);
 
 }  // namespace devsan

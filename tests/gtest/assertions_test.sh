@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Runs assertions.cu in each way that a user can, and looks at what fails.
+set -euo pipefail
+
+runfiles=$PWD
+# shellcheck source=tests/package/expect.sh
+source tests/package/expect.sh
+PATH=$runfiles/tree/bin:$PATH
+export DEVSAN_OPTIONS='--device cpu'
+instrumented=$runfiles/tests/gtest/assertions.clang-O0
+plain=$runfiles/tests/gtest/assertions.nvcc
+
+# Expected findings fail neither a test nor the process.
+passed='PASSED  ] 8 tests.*0 errors, 0 warnings'
+expect 0 "$passed" "$instrumented" --gtest_filter='-Unwanted.*'
+expect 0 "$passed" sanitizer-run "$plain" --gtest_filter='-Unwanted.*'
+
+# One bug fails one test, once.
+expect 1 'Overrun\(\) draws no finding.*out-of-bounds.*1 FAILED TEST.*1 error' \
+  "$instrumented" --gtest_filter='Unwanted.InAnAssertion' --gtest_output=xml:results.xml
+expect 0 '^1$' grep -c '<failure' results.xml
+expect 1 'during this test.*FAILED  ] Unwanted.BeforeAnAssertion.*OK ] Bystander' \
+  "$instrumented" --gtest_filter='Unwanted.BeforeAnAssertion:Bystander.*' --gtest_output=xml:results.xml
+expect 0 '^1$' grep -c '<failure' results.xml
+
+expect 1 'devsan is not checking this program.*2 FAILED TESTS' \
+  "$plain" --gtest_filter='Assertions.PassOnCorrectKernels:Bystander.*'

@@ -1,0 +1,121 @@
+#!/usr/bin/env bash
+# sanitizer-run and the companion, with a real program: statuses, endings, processes and files.
+set -euo pipefail
+
+runfiles=$PWD
+# shellcheck source=tests/package/expect.sh
+source tests/package/expect.sh
+PATH=$runfiles/tree/bin:$PATH
+export DEVSAN_OPTIONS='--device cpu'
+ulimit -c 0
+app=$runfiles/tests/launcher/program.clang-O3
+plain=$runfiles/tests/launcher/program.nvcc
+without_ptx=$runfiles/tests/launcher/program.without-ptx
+at() { echo "program.cu:$(grep -n "// $1" "$runfiles/tests/launcher/program.cu" | cut -d: -f1):[0-9]+: "; }
+holds() { expect 0 "$2" cat "$1"; }
+
+# Exit statuses.
+expect 0 '0 errors, 0 warnings.*checked 1 launch on cpu' sanitizer-run "$app" fit
+expect 7 'exited with status 7' sanitizer-run "$app" fit return7
+expect 1 '' sanitizer-run "$app" overrun return7
+expect 42 '' sanitizer-run --error-exitcode 42 "$app" overrun
+expect 7 '' sanitizer-run --error-exitcode 0 "$app" overrun return7
+expect 0 '1 warning' sanitizer-run "$app" fit warn
+expect 1 '1 error' sanitizer-run --warnings-as-errors "$app" fit warn
+expect 125 'unsupported-call' sanitizer-run "$app" fit unsupported
+expect 77 '' sanitizer-run --unsupported-exitcode 77 "$app" unsupported return7
+expect 1 '' sanitizer-run --unsupported-exitcode 77 "$app" overrun unsupported
+expect 125 '' sanitizer-run --allow-unchecked "$app" fit unsupported
+expect 125 'kernel fit could not be checked' sanitizer-run "$without_ptx" fit
+expect 0 '1 launch could not be checked' sanitizer-run --allow-unchecked "$without_ptx" fit
+expect 127 'cannot find' sanitizer-run ./missing
+echo text >text
+expect 126 'Permission denied' sanitizer-run ./text
+expect 126 'it is a folder' sanitizer-run "$PWD"
+expect 125 'no program' sanitizer-run
+expect 125 'never used a device' sanitizer-run true
+expect 0 '^$' sanitizer-run -q "$app" fit
+expect 0 '^text$' sh -c 'sanitizer-run --require-cuda-init no cat <text 2>/dev/null'
+
+# Both compilers' launch stubs are hidden, and repeats merge across launches.
+for program in "$app" "$plain"; do
+  expect 1 "$(at FILL)error.*$(at ALLOCATE)note: allocated.*$(at LAUNCH)note: launched" \
+    sanitizer-run --json r.json "$program" overrun overrun
+  holds r.json '"count": 4,.*"errors": 1,.*"launches": 2,'
+  expect 1 '' grep -E '__device_stub|libdevsan|cudaLaunch' r.json
+done
+expect 1 'leak of 240 bytes in 2 allocations' sanitizer-run --leak-check full "$app" leak leak
+
+# However the program ends, with or without sanitizer-run, its findings and counts are kept.
+for ending in _exit:0 abort:134 kill:137; do
+  expect "${ending#*:}" '' sanitizer-run "$app" fit "${ending%:*}"
+  expect 1 '' sanitizer-run --json with.json "$app" overrun "${ending%:*}"
+  DEVSAN_OPTIONS+=' --json alone.json' expect "${ending#*:}" '1 error' "$app" overrun "${ending%:*}"
+  for file in with.json alone.json; do holds $file '"errors": 1,.*"launches": 1,'; done
+  rm with.json alone.json
+done
+
+# A signal is passed on, and killing sanitizer-run leaves no process to hold the pipe open.
+mkfifo pipe
+for signal in TERM:1 KILL:137; do
+  sanitizer-run --json "${signal%:*}.json" "$app" overrun pause >pipe 2>/dev/null &
+  exec 5<pipe
+  read -r _ <&5
+  kill "-${signal%:*}" $!
+  status=0
+  wait $! || status=$?
+  expect 0 '' test $status = "${signal#*:}"
+  expect 0 '' cat <&5
+done
+holds TERM.json '"errors": 1,.*"program_signal": 15'
+
+# A program that runs by itself.
+expect 7 '0 errors' "$app" fit return7
+expect 1 'buffered output.*out-of-bounds' "$app" print overrun
+expect 1 '1 error.*checked 2 launches' "$app" overrun exec fit
+DEVSAN_OPTIONS=--tol expect 125 'did you mean --tool' "$app" fit
+
+# Child processes.
+expect 1 'checked 2 launches' sanitizer-run sh -c "'$app' fit; '$app' overrun; true"
+expect 0 'checked 1 launch' sanitizer-run --target-processes application-only "$app" fit fork exec overrun
+expect 1 '1 error' sanitizer-run "$app" fork overrun
+expect 1 '1 error.*checked 2 launches' "$app" fit fork exec overrun
+expect 1 '1 error.*checked 2 launches' sanitizer-run "$app" fit close overrun
+
+# Filters and suppressions.
+expect 0 'checked 1 of 2' sanitizer-run --kernel-name fit --json r.json "$app" fit overrun
+holds r.json '"unchecked_launches": 0,.*"filtered_launches": 1,'
+expect 1 'seen 2 times.*checked 1 of 3' sanitizer-run -s 1 -c 1 "$app" overrun overrun overrun
+expect 0 "matches 'fitt'.*NO KERNEL WAS CHECKED" sanitizer-run --kernel-name fitt "$app" fit
+expect 1 '2 errors' sanitizer-run --gen-suppressions s.supp --leak-check full "$app" overrun leak
+echo 'data-race:nothing' >>s.supp
+expect 0 '2 findings suppressed.*unused suppression data-race:nothing' \
+  sanitizer-run --suppressions s.supp --leak-check full "$app" overrun leak
+
+# Output files.
+expect 125 'its folder does not exist' sanitizer-run --json missing/r.json touch ran
+expect 125 'both go to' sanitizer-run --json r --sarif ./r touch ran
+expect 125 '% must start' sanitizer-run --log-file 'r%x' touch ran
+expect 1 '' test -e ran
+expect 125 'No space left' sanitizer-run --json /dev/full "$app" fit
+mkdir 'é out'
+NAME=n expect 1 '' sanitizer-run --junit 'é out/%q{NAME}%%.%p.xml' "$app" overrun
+expect 0 '^n%\.[0-9]+\.xml$' ls -A 'é out'
+expect 1 '^$' sanitizer-run --log-file "$PWD/MemoryChecker.1.log" "$app" overrun
+holds MemoryChecker.1.log '= Invalid __global__ write of size 4 bytes.*= ERROR SUMMARY: 1 error'
+
+# MPI ranks.
+OMPI_COMM_WORLD_RANK=0 expect 0 '' sanitizer-run --json m.json "$app" fit
+OMPI_COMM_WORLD_RANK=1 expect 1 '' sanitizer-run --json m.json "$app" overrun
+OMPI_COMM_WORLD_RANK=2 expect 1 '' sanitizer-run --json m.json "$app" overrun
+expect 1 'seen 4 times on ranks 1-2' sanitizer-run --merge m.rank*.json --json all.json
+holds all.json '"errors": 1,.*"launches": 3,'
+expect 0 '0 errors' sanitizer-run --merge m.rank0.json
+expect 125 'text: not a devsan JSON report' sanitizer-run --merge m.rank0.json text
+
+# An installation in a folder that LD_PRELOAD cannot spell.
+cp -rL "$runfiles/tree" 'my tools:é'
+expect 1 'out-of-bounds' 'my tools:é/bin/sanitizer-run' "$plain" overrun
+expect 0 'ok +code generator' 'my tools:é/bin/sanitizer-run' --doctor
+rm -f 'my tools:é/lib/devsan/devsan-codegen'
+expect 125 'BROKEN +code generator' 'my tools:é/bin/sanitizer-run' --doctor
