@@ -49,8 +49,9 @@ struct Configuration {
 };
 
 // A launch's arguments may themselves launch kernels. It needs no destructor, so it outlives the
-// program's.
-constexpr size_t kMaxNestedLaunches = 64;
+// program's. It is small because our thread-local data is static, and dlopen has little room for
+// it.
+constexpr size_t kMaxNestedLaunches = 8;
 thread_local std::array<Configuration, kMaxNestedLaunches> configurations;
 thread_local size_t configuration_count = 0;
 
