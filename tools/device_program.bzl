@@ -9,21 +9,23 @@ _ROUTES = {
     "clang-O0": ("clang++ -O0", True),
     "clang-O3": ("clang++ -O3", True),
     "nvcc": ("nvcc -lineinfo -g -arch=sm_80", False),
+    "nvcc-sm_90": ("nvcc -arch=sm_90", False),
     "nvcc-G": ("nvcc -G -g -arch=sm_80", False),
     "sanitizer-nvcc": ("nvcc", True),
 }
 
 DEFAULT_ROUTES = ["clang-O0", "clang-O3", "nvcc"]
 
-def device_program(name, src, route, hdrs = [], copts = [], linkopts = [], **kwargs):
+def device_program(name, src, route, hdrs = [], libraries = [], copts = [], linkopts = [], **kwargs):
     """Builds the program `name` from one source file.
 
     Args:
       name: the program's file name.
       src: a .cu file. It includes headers by their path from the root.
-      route: clang-O0, clang-O3, sanitizer-nvcc, or nvcc or nvcc-G for a build that knows nothing
-        of devsan.
+      route: clang-O0, clang-O3, sanitizer-nvcc, or nvcc, nvcc-G or nvcc-sm_90 for a build that
+        knows nothing of devsan.
       hdrs: what it includes.
+      libraries: static libraries to link it with.
       copts: more options for compiling.
       linkopts: more options for linking.
       **kwargs: passed to both steps.
@@ -44,12 +46,12 @@ def device_program(name, src, route, hdrs = [], copts = [], linkopts = [], **kwa
     )
     native.genrule(
         name = name + ".link",
-        srcs = [name + ".o"] + (["//:tree"] if sanitized else []),
+        srcs = [name + ".o"] + libraries + (["//:tree"] if sanitized else []),
         outs = [name],
         cmd = _PATH + " ".join([
             launch.format("tree") if sanitized else compiler,
             "$(location {}.o) -o $@".format(name),
-        ] + linkopts),
+        ] + ["$(locations {})".format(library) for library in libraries] + linkopts),
         executable = True,
         tags = ["no-cache"] if sanitized else [],  # It holds this checkout's path.
         **kwargs

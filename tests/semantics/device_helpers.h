@@ -73,31 +73,13 @@ __device__ uint64_t OnePerWarp(const T (&values)[kCount], int used = kCount) {
   return chosen;
 }
 
-// A square of 32 by 32 elements, each holding its index, or the low bits of that.
+// A square of 32 by 32 elements, each holding its index.
 template <typename T>
-__device__ __noinline__ const T* Numbered(int shift = 0) {
+__device__ __noinline__ const T* Numbered() {
   __shared__ alignas(32) T elements[32 * 32];
-  __syncthreads();
-  for (int i = threadIdx.x; i < 32 * 32; i += kBlockSize) elements[i] = i >> shift;
+  for (int i = threadIdx.x; i < 32 * 32; i += kBlockSize) elements[i] = i;
   __syncthreads();
   return elements;
-}
-
-// The row and the column in memory of one of a fragment's elements, a byte each.
-template <typename Fragment, typename Bits, typename... Order>
-__device__ uint64_t LoadedElement(Order... order) {
-  uint64_t place = 0;
-#pragma unroll 1
-  for (int shift = 5; shift >= 0; shift -= 5) {
-    Fragment fragment;
-    using Element = typename Fragment::storage_element_type;
-    wmma::load_matrix_sync(fragment, reinterpret_cast<const Element*>(Numbered<Bits>(shift)), 32,
-                           order...);
-    Bits elements[Fragment::num_storage_elements];
-    memcpy(elements, &fragment.x, sizeof(elements));
-    place = place << 8 | OnePerWarp(elements) % 32;
-  }
-  return place;
 }
 
 // Room for a matrix with rows of 32 elements.
