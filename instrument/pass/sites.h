@@ -10,7 +10,7 @@
 
 namespace devsan {
 
-inline constexpr size_t kMaxSites = 1 << 16;
+inline constexpr size_t kMaxSites = 0xFFFF;
 
 class SiteTable {
  public:

@@ -13,11 +13,12 @@ enum class RecordKind : uint8_t {
   kInvalid,
 
   // Certain faults.
-  kBadAddress,        // address; operand: the pointer that it came from; detail: that object's size
-  kMisaligned,        // as kBadAddress
-  kUnwrittenUse,      // `site` is the read and `address` its address; detail: the site of the use
-  kAssert,            // operand: the address of the message, or zero for a trap
-  kLaneNotInMask,     // operand: the mask
+  kBadAddress,     // address; operand: the pointer that it came from; detail: that object's size
+  kMisaligned,     // as kBadAddress
+  kUnwrittenUse,   // `site` is the read and `address` its address, or zero; detail: the site of the
+                   // use
+  kAssert,         // operand: the address of the message, or zero for a trap
+  kLaneNotInMask,  // operand: the mask
   kDivergentBarrier,  // operand: a thread of this block that waits elsewhere; detail: its site
 
   // Possible races, which the host clears or confirms.

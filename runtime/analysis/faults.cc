@@ -114,7 +114,12 @@ std::optional<Finding> DescribeFault(const LaunchFacts& launch, ProgramView& pro
       const Actor use = {.thread = record.thread, .site = record.detail};
       if (!launch.IsValid(use)) return std::nullopt;
       Finding finding = alone(FindingKind::kUninitializedRead, Cause::kNone);
-      finding.object = ObjectAt(launch, program, record);
+      if (record.address != 0) {
+        finding.object = ObjectAt(launch, program, record);
+      } else if (const abi::Space space = launch.description->sites[record.site].Info().space;
+                 space != abi::Space::kGeneric) {
+        finding.accesses[0].space = space;
+      }
       if (use.site != record.site) {
         finding.accesses.push_back(launch.Describe(use, 0, SpaceOf(record)));
         finding.accesses.back().type = AccessType::kUse;

@@ -5,9 +5,10 @@
 
 namespace devsan::device {
 
-// Shared and local shadow marks the result of a computation on unwritten bits by this pattern,
-// which no bit field would leave, so that copying it on to global memory is still a use.
-inline constexpr uint64_t kComputedPattern = 0xB5B5B5B5B5B5B5B5;
+// In shared and local shadow, a word that was computed from unwritten bits starts with this byte,
+// which no bit field would leave, and goes on with the site of their read. So copying it on to
+// global memory is still a use, and still blames that read.
+inline constexpr uint32_t kComputedTag = 0xB5;
 
 DEVSAN_COLD void ReportUnwrittenUse(const abi::Launch* launch, Lane* lane, uint64_t origin,
                                     uint32_t use_site) {
@@ -32,11 +33,14 @@ class Bits {
   }
 
   DEVSAN_INLINE bool Any() const { return (words_[0] | words_[1] | words_[2] | words_[3]) != 0; }
-  DEVSAN_INLINE bool HasComputedPattern() const {
-    return static_cast<uint8_t>(words_[0]) == static_cast<uint8_t>(kComputedPattern);
-  }
-  DEVSAN_INLINE void KeepOnly(uint64_t mask) {
-    for (uint64_t& word : words_) word &= mask;
+  DEVSAN_INLINE uint32_t FirstWord() const { return static_cast<uint32_t>(words_[0]); }
+  // Every 32 bits that are not all zero become `pattern`.
+  DEVSAN_INLINE void Replace(uint32_t pattern) {
+    if (size_ < 4) pattern &= (1U << size_ * 8) - 1;
+    for (uint64_t& word : words_) {
+      word = (static_cast<uint32_t>(word) != 0 ? pattern : 0) |
+             (word >> 32 != 0 ? uint64_t{pattern} << 32 : 0);
+    }
   }
   DEVSAN_INLINE void CopyTo(uint64_t* words) const {
     for (uint32_t i = 0; i < kMaxAccessWords; ++i) words[i] = words_[i];
@@ -78,7 +82,8 @@ DEVSAN_INLINE void StoreUnwritten(const Thread& thread, const Access& access,
         (space == abi::Space::kGeneric && !IsShared(thread.shared_window, access.address) &&
          !IsLocal(thread.context.lane, access.address));
     CheckUse(thread, global, origin, access.site);
-    bits.KeepOnly(global ? 0 : kComputedPattern);
+    const uint32_t site = access.size >= 4 ? origin >> kOriginSiteShift : 0xFFFF;
+    bits.Replace(global ? 0 : 0xFF000000 | site << 8 | kComputedTag);
   }
   if (view.written != nullptr) bits.StoreInverse(view.written + (access.address - view.begin));
 }
@@ -89,9 +94,15 @@ DEVSAN_INLINE Bits LoadUnwritten(const Access& access, const abi::ObjectView& vi
   return bits;
 }
 
-DEVSAN_INLINE uint64_t OriginOf(const Access& access, const Bits& bits) {
-  const bool computed = access.info.space != abi::Space::kGlobal && bits.HasComputedPattern();
-  return uint64_t{access.site} << kOriginSiteShift | (computed ? kComputed : 0) | access.address;
+// Also turns a tagged word back into plain unwritten bits.
+DEVSAN_INLINE uint64_t OriginOf(const Access& access, Bits& bits) {
+  const uint64_t here = uint64_t{access.site} << kOriginSiteShift | access.address;
+  const uint32_t word = bits.FirstWord();
+  if (access.info.space == abi::Space::kGlobal || __builtin_expect(word % 256 != kComputedTag, 1))
+    return here;
+  bits.Replace(~0U);
+  const uint64_t site = word >> 8 & 0xFFFF;
+  return kComputed | (access.size >= 4 && site != 0xFFFF ? site << kOriginSiteShift : here);
 }
 
 // Updates memory's shadow, and leaves that of the access's result in `operands`.
