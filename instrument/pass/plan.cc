@@ -209,6 +209,7 @@ class Planner {
   PlannedAccess& PlanAccess(llvm::CallInst& call, const Origins& origins, const Waits& waits,
                             const llvm::DominatorTree& dominators) {
     PlannedAccess& access = plan_.accesses[&call];
+    access.function = call.getFunction();
     access.address = call.getArgOperand(kAddress);
     access.size = AccessedType(call)->getBitWidth() / 8;
     access.info = InfoOf(call);
@@ -308,6 +309,7 @@ class Planner {
         place(index, AddSharedObject("reserved shared memory", 0, abi::kReservedSharedSize,
                                      shared_usage_[index]));
         plan_.shared_objects.back().always_written = 1;
+        description.reserved_shared_size = abi::kReservedSharedSize;
         continue;
       }
       const abi::Variable& variable = kernel_.variables[index];

@@ -24,6 +24,7 @@ struct PlannedObject {
 };
 
 struct PlannedAccess {
+  const llvm::Function* function = nullptr;  // Still known once the marker is gone.
   PlannedObject object;
   llvm::Value* address = nullptr;  // Of the bytes that count, in the marker's own space.
   uint32_t size = 0;

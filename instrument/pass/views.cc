@@ -35,7 +35,7 @@ Views::Views(llvm::Function& function, const KernelPlan& plan, DeviceLibrary& li
   std::vector<PlannedObject> objects;
   std::map<PlannedObject, llvm::Instruction*> uses_dominators;
   for (const auto& [call, access] : plan.accesses) {
-    if (call->getFunction() != &function) continue;
+    if (access.function != &function) continue;
     const auto [known, is_new] = uses_dominators.emplace(access.object, access.first_check);
     if (is_new) objects.push_back(access.object);
     known->second = dominators.findNearestCommonDominator(known->second, access.first_check);

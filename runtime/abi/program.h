@@ -135,6 +135,7 @@ struct KernelDescription {
   Usage other_objects;  // Through pointers that only the kernel knows.
 
   std::vector<SharedVariable> shared_variables;
+  uint32_t reserved_shared_size = 0;   // Cooperative groups' area starts at 0, if it is used.
   uint32_t static_shared_size = 0;     // As the program declared it.
   uint32_t dynamic_shared_offset = 0;  // Where dynamic shared memory starts.
   uint32_t local_size = 0;             // The program's own local memory, for each thread.
@@ -154,7 +155,7 @@ struct KernelDescription {
   size_t ParametersOffset() const { return sizeof(Launch) + roots.size() * sizeof(ObjectView); }
 
   void serialize(auto& archive) {
-    archive(sites, roots, other_objects, shared_variables, static_shared_size,
+    archive(sites, roots, other_objects, shared_variables, reserved_shared_size, static_shared_size,
             dynamic_shared_offset, local_size, fixed_scratch_size, scratch_per_dynamic_byte,
             has_clock, has_line_info);
   }

@@ -168,6 +168,10 @@ class LaunchAnalysis::State {
                .kernel_signals = kernel_signals_,
                .used_block_scope = order_.saw_block_scope()});
     if (!verdict) return;
+    // Cooperative groups have every lane store its warp's result there.
+    const bool is_reserved = SpaceOf(record) == abi::Space::kShared &&
+                             record.address < launch_->description->reserved_shared_size;
+    if (is_reserved && verdict->cause == Cause::kSameValue) return;
 
     racing_sites_.insert(record.site);
     if (same_launch) racing_sites_.insert(other.site);
