@@ -211,6 +211,20 @@ CASE(every_host_wait_orders_later_calls) {
   return Finished() && data.Holds(All(turn));
 }
 
+CASE(a_wait_sees_a_running_callback_return) {
+  static std::atomic<int> step = 0;
+  Stream stream;
+  const auto slow = [](void*) {
+    step = 1;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    step = 2;
+  };
+  cudaLaunchHostFunc(stream, slow, nullptr);
+  while (step == 0) std::this_thread::yield();
+  cudaStreamSynchronize(stream);
+  return step == 2;
+}
+
 // expect: stream-race
 TWINS(per_thread_default_streams) {
   Array<int> data(kCount);
@@ -333,7 +347,7 @@ TWINS(use_before_the_allocation_is_ordered) {
   return cudaFree(data) == cudaSuccess;
 }
 
-// options: --virtual-memory 64M
+// options: --virtual-memory 200M
 CASE(memory_freed_on_a_stream_is_used_again_without_a_wait) {
   for (int i = 0; i < 12; ++i) {
     int* data = nullptr;

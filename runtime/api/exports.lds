@@ -4,6 +4,7 @@
     __cuda*;
     devsan_*_v[0-9];
     InitializeInjectionNvtxExtension;
+    nvrtcGetCUBIN;
     __gmon_start__;
   local:
     *;

@@ -134,7 +134,6 @@ cudaError_t cudaGetKernel(cudaKernel_t* handle, const void* function) {
   });
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier): nvcc chose these names.
 cudaError_t __cudaGetKernel(cudaKernel_t* handle, const void* function) {
   *handle = static_cast<cudaKernel_t>(PointerTo(AddressOf(function)));
   return cudaSuccess;
@@ -144,7 +143,6 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void*
                                size_t shared_size, cudaStream_t stream) {
   return cudaLaunchKernel(kernel, grid, block, arguments, shared_size, stream);
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
   return Serve([&](Call& call) {

@@ -32,6 +32,7 @@ link $object stripped -lcudart_static -s
 link $object closed -lcudart -Wl,--no-as-needed -lcurand
 link "$out/library.so" through_library
 nvcc -arch=sm_80 runtime/api/linking_test.rdc.o -o "$out/separate"
+link -xc++ driver runtime/api/driver/nvrtc_program.cu -I"$cuda/../include" -L"$cuda/stubs" -lcuda -lnvrtc
 
 expect 1 out-of-bounds "$out/static"
 expect 1 out-of-bounds "$out/shared"
@@ -40,6 +41,9 @@ expect 1 out-of-bounds "$out/through_library"
 expect 1 out-of-bounds "$out/static" "$out/library.so"
 expect 125 'cudaFreeArray is not supported' "$out/static" unsupported
 expect 125 'cudaFreeArray is not supported' "$out/shared" unsupported
+expect 1 out-of-bounds "$out/driver"
+grep -q 'last: 3' "$out/report" || fail "the driver API gave a wrong result"
+expect 125 'cuMemAddressFree is not supported' "$out/driver" unsupported
 expect 125 'stripped copy of the CUDA runtime' "$out/stripped"
 expect 125 'libcurand.* is a closed library' "$out/closed"
 
@@ -47,7 +51,7 @@ exports() { nm --dynamic --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $
 library=tree/lib/libdevsan.so
 missing=$(comm -23 <(exports "$cuda/libcudart.so") <(exports $library))
 [[ -z $missing ]] || fail "neither supported nor refused: $missing"
-private=$(exports $library | grep -vE '^(cuda|__cuda|devsan_.*_v1$|__gmon_start__|InitializeInjectionNvtx)' || true)
+private=$(exports $library | grep -vE '^(cuda|__cuda|devsan_.*_v1$|__gmon_start__|InitializeInjectionNvtx|nvrtcGetCUBIN)' || true)
 [[ -z $private ]] || fail "exported, but not public: $private"
 if ldd $library | grep -E 'LLVM|libstdc\+\+'; then fail "it must not need these"; fi
 

@@ -1,43 +1,14 @@
 // What compilers call to register device code and to pass a launch's configuration.
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <string_view>
-#include <vector>
 
 #include "runtime/api/call.h"
+#include "runtime/api/images.h"
 #include "runtime/api/session.h"
-#include "runtime/core/host_process.h"
 #include "runtime/core/variables.h"
 
 namespace devsan::api {
 namespace {
-
-struct FatBinaryWrapper {
-  static constexpr int32_t kMagic = 0x466243b1;
-  static constexpr int32_t kLinked = 2;
-
-  int32_t magic;
-  int32_t version;
-  const char* image;
-  // A separately compiled program's result holds only machine code. These are its inputs, up to a
-  // null pointer.
-  const char* const* parts;
-};
-
-// Damage is left for the code generator to name.
-std::string_view ImageAt(const char* image) {
-  struct Header {
-    uint32_t magic;
-    uint16_t version;
-    uint16_t header_size;
-    uint64_t size;
-  } header{};
-  if (!IsReadable(AddressOf(image), sizeof header)) return {};
-  std::memcpy(&header, image, sizeof header);
-  const uint64_t size = header.header_size + header.size;
-  return {image, size != 0 && IsReadable(AddressOf(image), size) ? size : sizeof header};
-}
 
 Module& ModuleOf(void** handle) { return *reinterpret_cast<Module*>(handle); }
 
@@ -57,21 +28,11 @@ thread_local size_t configuration_count = 0;
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* fat_binary) {
-  const auto& wrapper = *static_cast<const FatBinaryWrapper*>(fat_binary);
-  std::vector<std::string_view> images;
-  if (wrapper.magic != FatBinaryWrapper::kMagic) {
-    images.push_back(ImageAt(static_cast<const char*>(fat_binary)));
-  } else if (wrapper.version == FatBinaryWrapper::kLinked && wrapper.parts != nullptr) {
-    for (const char* const* part = wrapper.parts; *part != nullptr; ++part) {
-      images.push_back(ImageAt(*part));
-    }
-  }
-  if (images.empty()) images.push_back(ImageAt(wrapper.image));
-  return reinterpret_cast<void**>(&TheModules().Add(std::move(images)));
+  return reinterpret_cast<void**>(
+      &TheModules().Add(RegisteredImagesAt(static_cast<char*>(fat_binary))));
 }
 
 void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
@@ -132,5 +93,4 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_s
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)
 }  // namespace devsan::api

@@ -1,6 +1,7 @@
 #include "runtime/api/session.h"
 
 #include <cxxabi.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -77,9 +78,18 @@ CpuOptions CpuOptionsOf(const RuntimeOptions& options) {
   return cpu;
 }
 
+Result<Backends> OpenGpus() {
+  constexpr const char* kDriver = "libcuda.so.1";
+  void* driver = dlopen(kDriver, RTLD_LAZY);
+  if (driver != nullptr && dlsym(driver, "devsan_is_not_a_driver_v1") != nullptr) {
+    return Error{ErrorKind::kUnsupported, "no NVIDIA driver was found"};
+  }
+  return CreateCudaBackends(kDriver);
+}
+
 Backends OpenDevices(const RuntimeOptions& options) {
   const auto open = [&](DeviceChoice choice) -> Result<Backends> {
-    if (choice == DeviceChoice::kCuda) return CreateCudaBackends("libcuda.so.1");
+    if (choice == DeviceChoice::kCuda) return OpenGpus();
     if (choice == DeviceChoice::kCpu) return CreateCpuBackends(CpuOptionsOf(options));
     return CreateEmulatedCudaBackends(OwnFolder() / "devsan" / "libcuda-stand-in.so",
                                       CpuOptionsOf(options));

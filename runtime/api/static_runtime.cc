@@ -165,7 +165,6 @@ void ExamineNewObjects() {
 
 // A library's constructors register its kernels, and may run before ours, or inside dlopen. But
 // each object's _init first calls this profiling hook, if anything defines it.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" void __gmon_start__() { ExamineNewObjects(); }
 
 }  // namespace devsan::api

@@ -16,11 +16,15 @@ namespace {
 
 void RefuseUnknownCall(const char* function) { RefuseCall(function, "knowledge of this function"); }
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// For our libcuda.so.1.
+extern "C" [[noreturn]] void devsan_refuse_v1(const char* text) {
+  TheRuntime();  // If the caller is a runtime that we could not redirect, this says so instead.
+  Refuse(text);
+}
+
 #define DEVSAN_UNSUPPORTED(function, feature) \
   extern "C" void function() { RefuseCall(#function, feature); }
 #include "runtime/api/unsupported.inc"
 #undef DEVSAN_UNSUPPORTED
-// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace devsan::api

@@ -1,5 +1,6 @@
 #include "runtime/core/collector.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -65,7 +66,16 @@ class Collector::Analysis : public ProgramView {
 
   FlagBoard& flag_board() override { return collector_.flag_board_; }
 
-  void Report(Finding finding) override { collector_.reports_.Report(finding); }
+  void Report(Finding finding) override {
+    const auto reads = [](const Access& access) { return access.type == AccessType::kRead; };
+    if ((finding.kind == FindingKind::kDataRace || finding.kind == FindingKind::kStreamRace) &&
+        std::ranges::any_of(finding.accesses, reads)) {
+      const std::scoped_lock lock(collector_.racy_mutex_);
+      collector_.racy_allocations_.insert(launch_->modified.begin(), launch_->modified.end());
+      collector_.all_racy_ |= launch_->modifies_any;
+    }
+    collector_.reports_.Report(finding);
+  }
 
   void ReportGap(const LaunchFacts& launch, const std::string& reason) override {
     collector_.reports_.Report(Notice{.kind = NoticeKind::kUncheckedLaunch,
@@ -92,6 +102,11 @@ Collector::Collector(const Devices& devices, KernelManager& kernels, const Alloc
       thread_("devsan-collect", [this] { return Poll(); }) {}
 
 Collector::~Collector() = default;
+
+bool Collector::MayHoldRacyReads(uint64_t allocation_begin) const {
+  const std::scoped_lock lock(racy_mutex_);
+  return all_racy_ || racy_allocations_.contains(allocation_begin);
+}
 
 PollingThread::Outcome Collector::Poll() {
   auto outcome = PollingThread::Outcome::kIdle;

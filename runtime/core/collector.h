@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "runtime/analysis/flag_board.h"
@@ -35,6 +36,10 @@ class Collector {
   // Takes a record that did not come through the ring, after those that did.
   void Add(Device& device, const abi::Record& record);
 
+  // Whether a launch in which a read raced may have modified the allocation. The race then explains
+  // any unwritten bytes in it.
+  bool MayHoldRacyReads(uint64_t allocation_begin) const;
+
   // Takes the rest of the records of launches that have ended, reports what they show, and retires
   // them. It calls the back end, and is for one thread at a time.
   void Finish(Device& device, const std::vector<std::shared_ptr<const Launch>>& launches);
@@ -56,6 +61,11 @@ class Collector {
   Reports& reports_;
 
   FlagBoard flag_board_;
+
+  mutable std::mutex racy_mutex_;
+  std::set<uint64_t> racy_allocations_;
+  bool all_racy_ = false;
+
   std::mutex mutex_;
   std::map<uint32_t, std::unique_ptr<Analysis>> analyses_;  // By launch.
   uint64_t damaged_ = 0;

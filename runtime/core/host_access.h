@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -26,13 +27,15 @@ struct Content {
 // race has been found by then.
 class UnlessRaced {
  public:
-  explicit UnlessRaced(Reports& reports) : reports_(reports) {}
+  // `raced_earlier` is asked last, about races in which the copy had no part.
+  UnlessRaced(Reports& reports, std::function<bool()> raced_earlier)
+      : reports_(reports), raced_earlier_(std::move(raced_earlier)) {}
   UnlessRaced(const UnlessRaced&) = delete;
   UnlessRaced& operator=(const UnlessRaced&) = delete;
   ~UnlessRaced() { Report(); }
 
   void Report() {
-    if (finding_ && !raced_) reports_.Report(*finding_);
+    if (finding_ && !raced_ && !raced_earlier_()) reports_.Report(*finding_);
     finding_.reset();
   }
 
@@ -41,6 +44,7 @@ class UnlessRaced {
 
  private:
   Reports& reports_;
+  std::function<bool()> raced_earlier_;
   std::optional<Finding> finding_;
   std::atomic<bool> raced_ = false;
 };

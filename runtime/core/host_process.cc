@@ -4,11 +4,11 @@
 #include <link.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <chrono>
 #include <filesystem>
 #include <mutex>
@@ -22,13 +22,16 @@
 namespace devsan {
 namespace {
 
-// For sandboxes that forbid process_vm_readv.
-bool CanWriteToPipe(const void* byte) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return true;
-  const File reader(ends[0]);
-  const File writer(ends[1]);
-  return syscall(SYS_write, writer.descriptor(), byte, 1) == 1;
+// The kernel reads the signal set before it objects to the other arguments, and changes nothing.
+bool CanReadWordAt(uint64_t address) {
+  constexpr int kNoSuchOperation = -1;
+  const uint64_t word = address / sizeof word * sizeof word;
+  const int saved_errno = errno;
+  const bool readable =
+      word != 0 && syscall(SYS_rt_sigprocmask, kNoSuchOperation, word, nullptr, sizeof word) != 0 &&
+      errno == EINVAL;
+  errno = saved_errno;
+  return readable;
 }
 
 struct Waiters {
@@ -111,15 +114,8 @@ bool NeedsDriver(const dl_phdr_info& object) {
 }  // namespace
 
 bool IsReadable(uint64_t address, uint64_t size) {
-  if (address + size < address) return false;
-  std::array<char, 2> bytes{};
-  const iovec local{bytes.data(), bytes.size()};
-  const std::array<iovec, 2> ends = {iovec{reinterpret_cast<void*>(address), 1},
-                                     iovec{reinterpret_cast<void*>(address + size - 1), 1}};
-  const int64_t count = syscall(SYS_process_vm_readv, getpid(), &local, 1, ends.data(), 2, 0);
-  if (count == 2) return true;
-  // It also refuses some mappings of devices that ordinary loads can read.
-  return CanWriteToPipe(ends[0].iov_base) && CanWriteToPipe(ends[1].iov_base);
+  const uint64_t last = address + size - 1;
+  return last >= address && CanReadWordAt(address) && (size == 1 || CanReadWordAt(last));
 }
 
 WaitingForDevice::WaitingForDevice() {

@@ -18,7 +18,10 @@ struct Launch {
   LaunchFacts facts;
   Moment moment;
   uint32_t stamp_epoch = 0;  // See StampRanges. Zero if the launch leaves no stamps.
-  bool selected = true;      // If the filters left it out, its records are ignored.
+  // Where the allocations begin that it may modify, unless that may be any.
+  std::vector<uint64_t> modified;
+  bool modifies_any = false;
+  bool selected = true;  // If the filters left it out, its records are ignored.
 };
 
 // Every function locks, and none waits for anything else, so the collector may call them.

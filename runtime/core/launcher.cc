@@ -28,7 +28,8 @@ class Launcher {
         description_(*kernel.description),
         checks_(checks) {}
 
-  Status Run(bool selected) {
+  // Nothing if it lacked shadow and got some memory back, so that another try may succeed.
+  std::optional<Status> Run(bool selected, bool may_reclaim) {
     Runtime::Lock lock = runtime_.Enter();
     runtime_.Throttle(lock, *queue_);
     runtime_.HasUnseenCode();
@@ -41,7 +42,10 @@ class Launcher {
     if (const Failure failure = PrepareShadow()) {
       DEVSAN_TRY(runtime_.End(*queue_));
       if (failure->kind != ErrorKind::kOutOfMemory) return runtime_.Fail(*failure, device_);
-      return ReportUnchecked(runtime_, call_, *request_.kernel, *failure);
+      if (!may_reclaim) return ReportUnchecked(runtime_, call_, *request_.kernel, *failure);
+      runtime_.AwaitAll(lock);
+      runtime_.Reclaim();
+      return std::nullopt;
     }
     return Start();
   }
@@ -100,6 +104,10 @@ class Launcher {
       } else if (pointer != 0) {
         footprint_.everywhere.Add(root.usage);
       }
+    }
+    launch_->modifies_any = footprint_.everywhere.Modifies();
+    for (const auto& [allocation, usage] : footprint_.roots) {
+      if (usage.Modifies()) launch_->modified.push_back(allocation->begin);
     }
     if (!footprint_.everywhere.Any()) return;
     runtime_.last_searching_launch = launch_->moment.tick;
@@ -266,7 +274,11 @@ Status ReportUnchecked(Runtime& runtime, const CallSite& call, const Symbol& ker
 Status StartLaunch(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                    const KernelLaunch& launch, const CompiledKernel& kernel, abi::Checks checks,
                    bool selected) {
-  return Launcher(runtime, call, queue, launch, kernel, checks).Run(selected);
+  const auto attempt = [&](bool may_reclaim) {
+    return Launcher(runtime, call, queue, launch, kernel, checks).Run(selected, may_reclaim);
+  };
+  const std::optional<Status> status = attempt(true);
+  return status ? *status : *attempt(false);
 }
 
 }  // namespace devsan

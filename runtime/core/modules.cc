@@ -11,21 +11,23 @@ Module& Modules::Add(std::vector<std::string_view> images) {
   return module;
 }
 
-void Modules::AddKernel(Module& module, const void* key, std::string name) {
-  Add(kernels_, module, key, std::move(name));
+const Symbol& Modules::AddKernel(Module& module, const void* key, std::string name) {
+  return Add(kernels_, module, key, std::move(name));
 }
 
 void Modules::AddVariable(Module& module, const void* key, std::string name) {
   Add(variables_, module, key, std::move(name));
 }
 
-void Modules::Add(Index& index, Module& module, const void* key, std::string name) {
+const Symbol& Modules::Add(Index& index, Module& module, const void* key, std::string name) {
   const std::scoped_lock lock(mutex_);
   const Symbol* symbol = &symbols_.emplace_back(Symbol{&module, std::move(name)});
   index[symbol] = symbol;
+  if (key == nullptr) return *symbol;
   // Several modules may hold one template's instance, under one key. The first is used.
   const Symbol*& known = index[key];
   if (known == nullptr || known->module->unloaded) known = symbol;
+  return *symbol;
 }
 
 const Symbol* Modules::Find(const Index& index, const void* key) const {

@@ -31,8 +31,8 @@ class Modules {
  public:
   Module& Add(std::vector<std::string_view> images);
 
-  // `key` is the host address by which the program names it.
-  void AddKernel(Module& module, const void* key, std::string name);
+  // `key` is the host address by which the program names it, or null.
+  const Symbol& AddKernel(Module& module, const void* key, std::string name);
   void AddVariable(Module& module, const void* key, std::string name);
 
   // The address of a Symbol is a key for it too.
@@ -42,7 +42,7 @@ class Modules {
  private:
   using Index = std::unordered_map<const void*, const Symbol*>;
 
-  void Add(Index& index, Module& module, const void* key, std::string name);
+  const Symbol& Add(Index& index, Module& module, const void* key, std::string name);
   const Symbol* Find(const Index& index, const void* key) const;
 
   mutable std::mutex mutex_;

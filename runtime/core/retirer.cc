@@ -63,7 +63,7 @@ void Retirer::Poll() {
 }
 
 void Retirer::WatchTime(Backlogged& stream) {
-  constexpr std::chrono::seconds kTimeToStop(5);
+  constexpr std::chrono::seconds kTimeToStop(3);
   const PendingWork& work = stream.work.front();
   if (!work.start) return;
   if (!stream.running_since) {
@@ -73,6 +73,9 @@ void Retirer::WatchTime(Backlogged& stream) {
   const auto running_for = Clock::now() - *stream.running_since;
   if (stream.stopped && running_for > timeout_ + kTimeToStop) {
     reports_.Report(Notice{.text = "the kernel cannot be stopped, so the program is ended"});
+    // The time-out has been counted, and a GPU would not have run the others.
+    const int device = work.launch->facts.device;
+    reports_.CountPendingLaunches(-static_cast<int>(kernels_.CountPending(device)));
     reports_.Abandon();
   }
   if (stream.stopped || running_for <= timeout_) return;

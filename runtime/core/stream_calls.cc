@@ -134,7 +134,9 @@ Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const Host
   DEVSAN_TRY(runtime.Begin(queue, moment));
   CallbackNews& news = runtime.callbacks;
   ++news.pending_callbacks;
-  // The function may tell any thread of the program that the stream has come this far.
+  // The function may tell any thread of the program that the stream has come this far. That
+  // leaves the function itself out, since a later wait must still see it return.
+  moment.past.Retreat(queue->id);
   const auto run = [&news, &sources = runtime.pinned_sources, moment, function = call.function] {
     sources.HostWaitedFor(moment.past);
     {

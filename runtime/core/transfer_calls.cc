@@ -70,7 +70,8 @@ Status Resolve(Runtime& runtime, const CallSite& call, Device& device, const Vec
       return Contains(*object, region) ? Status()
                                        : ReportOverrun(runtime, call, end.type, region, *object);
     }
-  } else if (IsReadable(region.begin)) {
+  } else if (IsReadable(region.begin) &&
+             !(must_be_on_device && runtime.allocations.WasFreed(region.begin))) {
     if (must_be_on_device)
       return report(FindingKind::kInvalidAddress, Cause::kPageableHostMemory, {});
     if (IsReadable(region.begin, region.Span())) return {};
@@ -118,7 +119,10 @@ Failure CheckCopy(Runtime& runtime, const CallSite& call, Queue& queue, const Mo
   const std::shared_ptr<HostAccess> read = AccessOf(from, call, queue, moment);
   const std::shared_ptr<HostAccess> write = AccessOf(to, call, queue, moment);
   if (to.IsOnHost() && from.allocation && from.allocation->planes.tracks_writes) {
-    read->unwritten = std::make_shared<UnlessRaced>(runtime.reports);
+    read->unwritten = std::make_shared<UnlessRaced>(
+        runtime.reports, [&collector = runtime.collector, begin = from.allocation->begin] {
+          return collector.MayHoldRacyReads(begin);
+        });
     DEVSAN_PASS_ON(CheckCopyToHost(*from.allocation, *read, *queue.inspector));
   }
   if (to.allocation) {

@@ -35,6 +35,14 @@ class VectorClock {
     }
   }
 
+  // Takes the stream's latest operation out.
+  void Retreat(StreamId stream) {
+    const auto entry = std::ranges::lower_bound(entries_, stream, {}, &Entry::first);
+    if (entry != entries_.end() && entry->first == stream && --entry->second == floor_) {
+      entries_.erase(entry);
+    }
+  }
+
   void RaiseFloor(Tick floor) {
     if (floor <= floor_) return;
     floor_ = floor;

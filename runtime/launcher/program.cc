@@ -1,5 +1,6 @@
 #include "runtime/launcher/program.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -33,6 +34,14 @@ std::string PreloadablePath(const std::filesystem::path& library) {
   return Concat("/proc/", getpid(), "/fd/", root, '/', kRuntimeLibrary);
 }
 
+// A program that calls the driver gets ours wherever its kernels will not run on a GPU.
+bool NeedsOwnDriverApi(DeviceChoice device) {
+  if (device != DeviceChoice::kAuto) return device != DeviceChoice::kCuda;
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  if (driver != nullptr) dlclose(driver);
+  return driver == nullptr;
+}
+
 // Like compute-sanitizer, this also finds a bare name in the working folder.
 std::string FindProgram(const std::string& name) {
   const std::string on_path = name.find('/') == std::string::npos ? FindOnPath(name) : "";
@@ -51,6 +60,10 @@ Failure PrepareEnvironment(const Options& options, const std::string& address) {
   std::vector<std::string> libraries = options.preloaded_libraries;
   libraries.push_back(PreloadablePath(runtime));
   Prepend("LD_PRELOAD", Join(libraries, ":"));
+  if (NeedsOwnDriverApi(options.runtime.device)) {
+    Prepend("LD_LIBRARY_PATH",
+            std::filesystem::path(libraries.back()).parent_path() / "devsan/driver");
+  }
   // A shared AddressSanitizer runtime otherwise insists on being the first library.
   Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   setenv(companion::kAddressVariable, address.c_str(), 1);

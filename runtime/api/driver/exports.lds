@@ -1,0 +1,7 @@
+{
+  global:
+    cu[A-Z]*;
+    devsan_is_not_a_driver_v1;
+  local:
+    *;
+};
