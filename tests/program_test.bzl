@@ -2,7 +2,7 @@
 
 load("//tools:device_program.bzl", "DEFAULT_ROUTES", "device_program")
 
-def cases_test(name, programs, data, args = [], **kwargs):
+def cases_test(name, programs, data, args = [], tags = [], **kwargs):
     """Runs the cases of `programs`, with `args` for the runner. `data` holds their sources."""
     native.sh_test(
         name = name,
@@ -10,7 +10,7 @@ def cases_test(name, programs, data, args = [], **kwargs):
         args = ["--sanitizer-run=tree/bin/sanitizer-run", "--verbose"] + args +
                ["$(rootpath {})".format(program) for program in programs],
         data = programs + data + ["//:tree"],
-        tags = ["cpu:2"],
+        tags = ["cpu:2"] + tags,
         **kwargs
     )
 

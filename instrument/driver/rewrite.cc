@@ -38,9 +38,8 @@ std::set<std::string> ResolveArchitectures(const Words& lists, const Setting& se
   return resolved;
 }
 
-// Machine code would never run, so compiling makes only PTX, and ptxas takes no time. But nvcc
-// links device code only for real architectures.
-void KeepPtx(Arguments& arguments, const Setting& setting) {
+// Machine code would never run, so nvcc makes only PTX, and ptxas takes no time.
+void KeepOnlyPtx(Arguments& arguments, const Setting& setting) {
   Words names = arguments.Take({"-arch", "--gpu-architecture"});
   Words unknown;
   for (const std::string& code : arguments.Take({"-gencode", "--generate-code"})) {
@@ -53,9 +52,7 @@ void KeepPtx(Arguments& arguments, const Setting& setting) {
   arguments.Remove({"-dlto", "--dlink-time-opt", "-lto", "--lto"});
   for (const std::string& architecture : ResolveArchitectures(names, setting, unknown)) {
     const std::string name = "compute_" + architecture;
-    const std::string code =
-        LinksWithNvcc(arguments) ? "[sm_" + architecture + "," + name + "]" : name;
-    arguments.Append({"-gencode=arch=" + name + ",code=" + code});
+    arguments.Append({"-gencode=arch=" + name + ",code=" + name});
   }
   for (const std::string& name : unknown) arguments.Append({"-arch=" + name});
 }
@@ -98,7 +95,7 @@ bool LinksWithNvcc(const Arguments& arguments) {
 
 void RewriteForNvcc(Arguments& arguments, const Setting& setting) {
   if (!arguments.Has({"-cubin", "--cubin", "-ltoir", "--ltoir", "-optix-ir", "--optix-ir"})) {
-    KeepPtx(arguments, setting);
+    KeepOnlyPtx(arguments, setting);
   }
   if (!arguments.Has({"-G", "--device-debug", "-lineinfo", "--generate-line-info"})) {
     arguments.Append({"-lineinfo"});
@@ -110,7 +107,8 @@ void RewriteForNvcc(Arguments& arguments, const Setting& setting) {
   const std::string libraries = setting.installation / "lib";
   arguments.Take({"-cudart", "--cudart"});
   arguments.RemoveCudaRuntime();
-  arguments.Append({"-cudart=none", "-L" + libraries, "-ldevsan", "-Xlinker",
+  // With -cudart=none nvcc skips its device link. The archive comes after our library, unused.
+  arguments.Append({"-cudart=static", "-L" + libraries, "-ldevsan", "-Xlinker",
                     "-rpath," + EscapeForShell(libraries)});
 }
 

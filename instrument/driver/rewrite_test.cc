@@ -44,11 +44,6 @@ TEST(RewriteTest, NvccMakesPtxForEverySpelling) {
   }
 }
 
-TEST(RewriteTest, NvccLinksForARealArchitecture) {
-  EXPECT_EQ(Rewritten(RewriteForNvcc, "a.o b.o").Values({"-gencode"}),
-            Words{"arch=compute_80,code=[sm_80,compute_80]"});
-}
-
 TEST(RewriteTest, NvccGetsLineInformationOnce) {
   EXPECT_TRUE(Rewritten(RewriteForNvcc, "a.cu").Has({"-lineinfo"}));
   EXPECT_FALSE(Rewritten(RewriteForNvcc, "-G a.cu").Has({"-lineinfo"}));
@@ -59,7 +54,7 @@ TEST(RewriteTest, ReplacesTheCudaRuntime) {
       RewriteForHost, "a.o -lcudart_static -l cudart /cuda/lib/libcudart.so.13 -lcudart_helpers");
   EXPECT_EQ(arguments.words(), (Words{"a.o", "-lcudart_helpers", "-L/devsan/lib", "-ldevsan",
                                       "-Xlinker", "-rpath", "-Xlinker", "/devsan/lib"}));
-  EXPECT_EQ(Rewritten(RewriteForNvcc, "a.o -cudart shared").Values({"-cudart"}), Words{"none"});
+  EXPECT_EQ(Rewritten(RewriteForNvcc, "a.o -cudart shared").Values({"-cudart"}), Words{"static"});
 }
 
 TEST(RewriteTest, LinksOnlyWhenTheCommandDoes) {
