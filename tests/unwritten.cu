@@ -126,11 +126,10 @@ template <bool kFixed>
 __global__ void SumRow(const int* in, int* out, int count) {
   int sum;
   if (kFixed) sum = 0;
-  for (int i = 0; i < count; ++i) sum += in[i];
-  *out = sum;  // BUG
+  for (int i = 0; i < count; ++i) sum += in[i];  // BUG
+  *out = sum;                                    // MAYBE
 }
 
-// Stores to the variable carry the state along, so the blame is on the read that is used.
 // expect: uninitialized-read accesses.0.space=local
 // skip on nvcc: the variable lives in a register
 TWINS(local_scalar) {

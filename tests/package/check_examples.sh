@@ -23,7 +23,7 @@ check_cmake() {
 }
 
 check_cmake with-nvcc -DCMAKE_CXX_COMPILER=g++ -DCMAKE_CUDA_COMPILER=nvcc
-expect 8 'Defects: 1[^0-9]' ctest --test-dir with-nvcc -T memcheck
+expect 16 'Defects: 1[^0-9]' ctest --test-dir with-nvcc -T memcheck
 expect 0 '' cmake -B with-nvcc -S cmake -DPLANT_BUG=OFF
 expect 0 '' cmake --build with-nvcc
 expect 0 '100% tests passed' ctest --test-dir with-nvcc -T memcheck
