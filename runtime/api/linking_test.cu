@@ -14,7 +14,7 @@ extern "C" int Run() {
 
 int main(int argc, char** argv) {
   if (argc == 1) return Run();
-  if (std::strcmp(argv[1], "unsupported") == 0) return cudaFreeArray(nullptr);
+  if (std::strcmp(argv[1], "unsupported") == 0) return cudaFreeMipmappedArray(nullptr);
   void* library = dlopen(argv[1], RTLD_NOW);
   return library == nullptr ? 2 : reinterpret_cast<int (*)()>(dlsym(library, "Run"))();
 }

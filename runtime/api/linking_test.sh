@@ -39,8 +39,8 @@ expect 1 out-of-bounds "$out/shared"
 expect 1 out-of-bounds "$out/separate"
 expect 1 out-of-bounds "$out/through_library"
 expect 1 out-of-bounds "$out/static" "$out/library.so"
-expect 125 'cudaFreeArray is not supported' "$out/static" unsupported
-expect 125 'cudaFreeArray is not supported' "$out/shared" unsupported
+expect 125 'cudaFreeMipmappedArray is not supported' "$out/static" unsupported
+expect 125 'cudaFreeMipmappedArray is not supported' "$out/shared" unsupported
 expect 1 out-of-bounds "$out/driver"
 grep -q 'last: 3' "$out/report" || fail "the driver API gave a wrong result"
 expect 125 'cuMemAddressFree is not supported' "$out/driver" unsupported

@@ -1,4 +1,5 @@
 // Copies, memsets and the addresses of variables.
+#include "runtime/api/arrays.h"
 #include "runtime/api/call.h"
 #include "runtime/api/operations.h"
 #include "runtime/api/session.h"
@@ -125,20 +126,19 @@ Status AddCopy(Operations& operations, const Region& to, const Region& from, cud
   return {};
 }
 
-Status AddCopy(Operations& operations, const cudaMemcpy3DParms* copy) {
-  DEVSAN_TRY(NeedPointer(copy));
-  if (copy->srcArray != nullptr || copy->dstArray != nullptr) {
-    return {Code::kInvalidHandle, "the array was never created"};
-  }
-  const Layers to(copy->dstPtr, copy->dstPos, copy->extent);
-  const Layers from(copy->srcPtr, copy->srcPos, copy->extent);
+Status AddCopy(Operations& operations, const cudaMemcpy3DParms* given) {
+  DEVSAN_TRY(NeedPointer(given));
+  cudaMemcpy3DParms copy = *given;
+  DEVSAN_TRY(ResolveArrays(copy));
+  const Layers to(copy.dstPtr, copy.dstPos, copy.extent);
+  const Layers from(copy.srcPtr, copy.srcPos, copy.extent);
   DEVSAN_TRY(to.Check());
   DEVSAN_TRY(from.Check());
   if (to.AreAdjacent() && from.AreAdjacent()) {
-    return AddCopy(operations, to.All(), from.All(), copy->kind);
+    return AddCopy(operations, to.All(), from.All(), copy.kind);
   }
-  for (size_t layer = 0; layer < copy->extent.depth; ++layer) {
-    DEVSAN_TRY(AddCopy(operations, to[layer], from[layer], copy->kind));
+  for (size_t layer = 0; layer < copy.extent.depth; ++layer) {
+    DEVSAN_TRY(AddCopy(operations, to[layer], from[layer], copy.kind));
   }
   return {};
 }

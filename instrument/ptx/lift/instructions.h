@@ -24,6 +24,7 @@ Forms ControlForms();
 Forms SynchronizationForms();
 Forms AsynchronousForms();
 Forms MatrixForms();
+Forms TextureForms();
 
 // Keeps a pure instruction as it is written, whatever modifiers have been taken.
 void LiftAsInlinePtx(Emitter& emitter);

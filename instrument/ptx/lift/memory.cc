@@ -171,7 +171,6 @@ void LiftCreatePolicy(Emitter& e) {
   e.Write(0, e.ir().getInt64(0));
 }
 
-void RefuseTexture(Emitter& e) { e.Fail("textures and surfaces are not supported"); }
 void RefuseCluster(Emitter& e) { e.Fail("the shared memory of other blocks is not supported"); }
 void RefuseStack(Emitter& e) { e.Fail("alloca is not supported; use an array of fixed size"); }
 
@@ -190,13 +189,6 @@ constexpr auto kForms = std::to_array<Form>({
     {"pmevent", LiftHint},
     {"setmaxnreg", LiftHint},
     {"createpolicy", LiftCreatePolicy},
-    {"tex", RefuseTexture},
-    {"tld4", RefuseTexture},
-    {"txq", RefuseTexture},
-    {"suld", RefuseTexture},
-    {"sust", RefuseTexture},
-    {"sured", RefuseTexture},
-    {"suq", RefuseTexture},
     {"mapa", RefuseCluster},
     {"getctarank", RefuseCluster},
     {"alloca", RefuseStack},
