@@ -109,7 +109,7 @@ std::string AgentPhrase(const Site& site, const Style& style) {
 }
 
 std::string ObjectPhrase(const Object& object, const Style& style) {
-  const std::string text =
+  std::string text =
       Concat("the ", object.freed ? "freed " : "", object.size, "-byte ", Noun(object.kind));
   switch (object.kind) {
     case ObjectKind::kDeviceVariable:
@@ -130,8 +130,8 @@ std::string AddressPhrase(const Site& site, const Object* object, const Style& s
   const bool names_space = site.OnDevice() && site.space != abi::Space::kGeneric;
   const bool is_negative =
       site.space == abi::Space::kShared && static_cast<int64_t>(site.address) < 0;
-  const std::string address = Concat(names_space ? Concat(NameOf(site.space), ' ') : "", "address ",
-                                     is_negative ? "-" + Hex(-site.address) : Hex(site.address));
+  std::string address = Concat(names_space ? Concat(NameOf(site.space), ' ') : "", "address ",
+                               is_negative ? "-" + Hex(-site.address) : Hex(site.address));
   if (object == nullptr) return address;
   return Concat(address, ' ', PositionPhrase(site, *object, style), ElementPhrase(site, *object));
 }

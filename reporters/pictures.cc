@@ -113,9 +113,8 @@ Picture RacePicture(const Bug& bug) {
     const Frame* frame = BlamedFrame(site.stack);
     const int middle = side * kHalf + kHalf / 2;
     const int top = 24 + side * 62;
-    std::string who = site.OnDevice() ? Concat("thread ", Coordinates(site.thread), ", block ",
-                                               Coordinates(site.block))
-                                      : "host code";
+    std::string who = site.OnDevice() ? "thread " + Coordinates(site.thread) : "host code";
+    if (site.OnDevice()) shapes += Label(middle, 130, "block " + Coordinates(site.block));
     if (bug.kind == FindingKind::kStreamRace && (site.OnDevice() || !site.call.empty()))
       who = StreamPhrase(site);
     Append(
@@ -126,7 +125,7 @@ Picture RacePicture(const Bug& bug) {
                      frame != nullptr && frame->HasLine() ? Concat(", line ", frame->line) : "")));
   }
   Append(shapes, Box("missing", 4, 56, kWidth - 8, 22), Label(kHalf, 71, MissingStep(bug.cause)));
-  return {"the two accesses", Svg(118, shapes)};
+  return {"the two accesses", Svg(136, shapes)};
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ std::string DisplayLocation(const Frame& frame, const Style& style) {
 }
 
 std::string DisplayFrame(const Frame& frame, const Style& style) {
-  const std::string location = DisplayLocation(frame, style);
+  std::string location = DisplayLocation(frame, style);
   if (frame.function.empty() && !location.empty()) return location;
   const std::string name = DisplayName(frame.function, style.demangle);
   return location.empty() ? name : Concat(name, " at ", location);

@@ -114,7 +114,7 @@ report::Site Peer::ToSite(const Access& access, const report::Stack& host_stack)
                     access.stream, {},           {}};
   report::Stack on_host = Symbolize(access.host_stack, access.kernel);
   if (!site.OnDevice()) {
-    site.stack = on_host.empty() ? host_stack : std::move(on_host);
+    site.stack = on_host.empty() ? host_stack : on_host;
     return site;
   }
   site.launched_at = std::move(on_host);

@@ -58,7 +58,7 @@ fs::path RepositoryAround(fs::path folder) {
 
 // The checkout that we run in, if it holds a blamed source; else the one that does.
 std::string SourceRoot(const report::Report& report, const std::string& working_folder) {
-  const std::string around_us = RepositoryAround(working_folder);
+  std::string around_us = RepositoryAround(working_folder);
   std::string around_source;
   for (const report::Bug& bug : report.bugs) {
     const report::Frame* frame = report::BlamedFrame(report::BlamedStack(bug));

@@ -80,8 +80,8 @@ Result<OptionValue> ParseValue(const OptionSpec& spec, std::string_view text) {
   if (spec.form == kFlag || spec.HasChoices()) return ParseChoice(spec, text);
   OptionValue value{.text = text};
   if (spec.form == kSeconds) {
-    if (llvm::StringRef(text).getAsDouble(value.seconds) ||
-        !(value.seconds >= 0 && value.seconds < 1e9)) {
+    if (llvm::StringRef(text).getAsDouble(value.seconds) || std::isnan(value.seconds) ||
+        value.seconds < 0 || value.seconds >= 1e9) {
       return Usage("--", spec.name, " takes a number of seconds, such as 30 or 0.5, not '", text,
                    "'");
     }
