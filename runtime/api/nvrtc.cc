@@ -47,7 +47,7 @@ std::string_view FindPtxFromNvrtc(const char* machine_code) {
   for (const auto& [code, ptx] : TheCompiled().ptx_by_machine_code) {
     // Unlike memcmp, this stops at the first difference, and so inside a shorter image.
     if (std::mismatch(code.begin(), code.end(), machine_code).first == code.end())
-      return ptx.data();
+      return std::string_view(ptx).substr(0, ptx.find('\0'));
   }
   return {};
 }

@@ -9,8 +9,8 @@
 namespace devsan {
 namespace {
 
-const Object& ObjectOf(const Object& object) { return object; }
-const Object& ObjectOf(const std::shared_ptr<Allocation>& allocation) { return *allocation; }
+const Object* ObjectOf(const Object& object) { return &object; }
+const Object* ObjectOf(const std::shared_ptr<Allocation>& allocation) { return allocation.get(); }
 
 // The last entry that begins at or below `address`, or the end.
 auto AtOrBelow(auto& objects, uint64_t address) {
@@ -45,7 +45,7 @@ class Nearest {
  private:
   void Consider(const auto& candidate, const auto& accept) {
     constexpr uint64_t kLeastReach = 64 << 10;
-    const Object& object = ObjectOf(candidate);
+    const Object& object = *ObjectOf(candidate);
     uint64_t distance = 0;
     if (address_ < object.begin) {
       distance = object.begin - address_ + 1;

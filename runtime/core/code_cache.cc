@@ -58,7 +58,7 @@ fs::path CodeCache::DefaultFolder() {
   return {};
 }
 
-CodeCache::CodeCache(fs::path folder, uint64_t size_limit) : size_limit_(size_limit) {
+CodeCache::CodeCache(const fs::path& folder, uint64_t size_limit) : size_limit_(size_limit) {
   std::error_code ignored;
   if (!folder.empty() && MakePrivateFolder(folder)) folder_ = fs::absolute(folder, ignored);
 }

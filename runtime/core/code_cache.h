@@ -18,7 +18,7 @@ class CodeCache {
   // $DEVSAN_CACHE_DIR, else `devsan` in the user's cache folder. Empty if there is none.
   static std::filesystem::path DefaultFolder();
 
-  explicit CodeCache(std::filesystem::path folder, uint64_t size_limit = kDefaultSizeLimit);
+  explicit CodeCache(const std::filesystem::path& folder, uint64_t size_limit = kDefaultSizeLimit);
 
   std::optional<std::string> Find(std::string_view key) const;
   void Store(std::string_view key, std::string_view value) const;
