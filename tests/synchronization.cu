@@ -120,6 +120,7 @@ __global__ void SyncWithMasks(int* out, unsigned mask_of_lane_0) {
 }
 
 // expect: invalid-warp-mask
+// skip on cuda: only the CPU can compare the masks
 TWINS(lanes_disagree_about_the_mask) {
   Array<int> out(3);
   SyncWithMasks<<<1, 3>>>(out, kFixed ? 0x7 : 0x3);

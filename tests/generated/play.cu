@@ -68,7 +68,8 @@ __device__ __forceinline__ void Step(int step, const Script* script, Memory* mem
                                      unsigned long long& sum) {
   const int me = blockIdx.x * kBlockThreads + threadIdx.x;
   const Action action = script->actions[step][me];
-  action.shared ? Act<kFamily>(action, shared, me, sum) : Act<kFamily>(action, memory->bytes, me, sum);
+  action.shared ? Act<kFamily>(action, shared, me, sum)
+                : Act<kFamily>(action, memory->bytes, me, sum);
   if (script->meetings[step].kind == MeetingKind::kBarrier) __syncthreads();
   if (kFamily == Family::kEverything) Meet(script->meetings[step], &memory->flags[step], me);
 }
@@ -96,17 +97,22 @@ devsan::capture::Verdict NoteRace(void* races, const devsan::capture::Finding* f
   for (size_t i = 0; i < finding->location_count; ++i) {
     const devsan::capture::Location& location = finding->locations[i];
     const int step = static_cast<int>(location.line) - kFirstStepLine;
-    if (std::string(location.file).ends_with("play.cu") && step >= 0 && step < kSteps) steps.push_back(step);
+    if (std::string(location.file).ends_with("play.cu") && step >= 0 && step < kSteps)
+      steps.push_back(step);
   }
-  if (std::string(finding->kind) != "data-race" || steps.size() != 2) return devsan::capture::Verdict::kUnclaimed;
+  if (std::string(finding->kind) != "data-race" || steps.size() != 2)
+    return devsan::capture::Verdict::kUnclaimed;
   static_cast<Races*>(races)->emplace(std::minmax(steps[0], steps[1]));
   return devsan::capture::Verdict::kExpected;
 }
 
 Races Play(Family family, const Script& script) {
-  static const auto begin = reinterpret_cast<decltype(&devsan_begin_capture_v1)>(dlsym(RTLD_DEFAULT, "devsan_begin_capture_v1"));
-  static const auto end = reinterpret_cast<decltype(&devsan_end_capture_v1)>(dlsym(RTLD_DEFAULT, "devsan_end_capture_v1"));
-  constexpr std::array kKernels = {play<Family::kWordsAndBarriers>, play<Family::kBytesAndBarriers>, play<Family::kEverything>};
+  static const auto begin = reinterpret_cast<decltype(&devsan_begin_capture_v1)>(
+      dlsym(RTLD_DEFAULT, "devsan_begin_capture_v1"));
+  static const auto end = reinterpret_cast<decltype(&devsan_end_capture_v1)>(
+      dlsym(RTLD_DEFAULT, "devsan_end_capture_v1"));
+  constexpr std::array kKernels = {play<Family::kWordsAndBarriers>, play<Family::kBytesAndBarriers>,
+                                   play<Family::kEverything>};
   // Each family keeps its memory, so that it starts with the stamps of earlier launches.
   static std::array<std::pair<Script*, Memory*>, kKernels.size()> buffers;
   auto& [device_script, memory] = buffers[static_cast<int>(family)];
@@ -120,14 +126,16 @@ Races Play(Family family, const Script& script) {
   Races found;
   const uint64_t capture = begin();
   kKernels[static_cast<int>(family)]<<<kBlocks, kBlockThreads>>>(device_script, memory);
-  const devsan::capture::Visitor visitor = {&found, NoteRace, [](void*, const char* report) { std::fputs(report, stderr); }};
+  const devsan::capture::Visitor visitor = {
+      &found, NoteRace, [](void*, const char* report) { std::fputs(report, stderr); }};
   end(capture, &visitor);
   return found;
 }
 
 std::string Spell(const Races& races) {
   std::string text;
-  for (const auto [first, second] : races) text += " " + std::to_string(first) + "-" + std::to_string(second);
+  for (const auto [first, second] : races)
+    text += " " + std::to_string(first) + "-" + std::to_string(second);
   return text;
 }
 
@@ -149,10 +157,14 @@ int main(int argc, char** argv) {
     const bool misses = found.empty() && !known.empty();
     racy += known.empty() ? 0 : 1;
     missed += misses ? 1 : 0;
-    if (exact ? found == known : std::ranges::includes(known, found) && (!misses || family == Family::kEverything)) continue;
+    if (exact ? found == known
+              : std::ranges::includes(known, found) && (!misses || family == Family::kEverything))
+      continue;
     ++disagreements;
-    std::printf("seed %d: steps that race:%s; reported:%s\n", seed, Spell(known).c_str(), Spell(found).c_str());
+    std::printf("seed %d: steps that race:%s; reported:%s\n", seed, Spell(known).c_str(),
+                Spell(found).c_str());
   }
-  std::printf("%s: %d kernels, %d racy, %d of those missed, %d disagreements\n", argv[1], count, racy, missed, disagreements);
+  std::printf("%s: %d kernels, %d racy, %d of those missed, %d disagreements\n", argv[1], count,
+              racy, missed, disagreements);
   return disagreements == 0 && racy != 0 && racy != count ? 0 : 1;
 }

@@ -73,7 +73,9 @@ inline Script Generate(Family family, uint32_t seed) {
                              cast[below(cast.size())], cast[below(cast.size())]};
   }
   // Alone, so that no wider fence of the same threads can stand in for its own.
-  const auto is_handshake = [](const Meeting& meeting) { return meeting.kind == MeetingKind::kHandshake; };
+  const auto is_handshake = [](const Meeting& meeting) {
+    return meeting.kind == MeetingKind::kHandshake;
+  };
   if (std::ranges::count_if(script.meetings, is_handshake) == 1 && below(2) == 0) {
     std::ranges::find_if(script.meetings, is_handshake)->kind = MeetingKind::kBlockHandshake;
   }
@@ -102,7 +104,8 @@ inline bool Passes(const Meeting& meeting, int from, int to) {
 }
 
 inline bool Conflict(const Action& a, const Action& b, bool same_block) {
-  if (b.operation == Operation::kIdle || a.shared != b.shared || (a.shared && !same_block)) return false;
+  if (b.operation == Operation::kIdle || a.shared != b.shared || (a.shared && !same_block))
+    return false;
   if (a.offset >= b.offset + b.size || b.offset >= a.offset + a.size) return false;
   if (a.operation >= Operation::kAtomic && b.operation >= Operation::kAtomic) {
     return !same_block && std::max(a.operation, b.operation) == Operation::kBlockAtomic;
@@ -123,7 +126,8 @@ inline Races RacesOf(const Script& script) {
       for (int step = first; step < kSteps; ++step) {
         const std::set<int> before = informed;
         for (int other = 0; other < kThreads; ++other) {
-          if (!before.contains(other) && Conflict(action, script.actions[step][other], SameBlock(thread, other))) {
+          if (!before.contains(other) &&
+              Conflict(action, script.actions[step][other], SameBlock(thread, other))) {
             races.emplace(first, step);
           }
           const auto tells = [&](int from) { return Passes(script.meetings[step], from, other); };

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks devsan on a machine with an NVIDIA GPU. It needs nothing but the driver, and for one step
 # compute-sanitizer.
+# shellcheck disable=SC2329 # The steps are called by name.
 set -uo pipefail
 export LC_ALL=C
 
@@ -78,7 +79,7 @@ measure() {
   [[ $column != cs-* ]] || repeats=1
   columns+=("$scratch/$column")
   echo "== $column" >>"$logs/times.log"
-  within "$seconds" "$@" "$here/benchmarks/kernels" --size $size --repeats $repeats 2>&1 |
+  within "$seconds" "$@" "$here/benchmarks/kernels" --size "$size" --repeats "$repeats" 2>&1 |
     tee -a "$logs/times.log" | grep -E '^[a-z]+ +[0-9.]+ ms$' >"$scratch/$column"
   local result=${PIPESTATUS[0]}
   if ((result != 0)); then echo "$column: status $result (124 means out of time)"; fi
@@ -92,7 +93,7 @@ measure_plain() {
 step_times() {
   measure_plain
   for tool in memcheck racecheck initcheck synccheck all; do
-    measure $tool 20 sanitizer-run --device "$device" --tool $tool || status=1
+    measure "$tool" 20 sanitizer-run --device "$device" --tool "$tool" || status=1
   done
 }
 
@@ -103,7 +104,7 @@ step_peer() {
   fi
   measure_plain
   for tool in memcheck initcheck synccheck; do
-    measure cs-$tool 15 compute-sanitizer --tool $tool
+    measure "cs-$tool" 15 compute-sanitizer --tool "$tool"
   done
   measure cs-racecheck 45 compute-sanitizer --tool racecheck
 }
@@ -140,4 +141,4 @@ for step in "${steps[@]}"; do
 done
 if ((${#columns[@]} > 0)); then print_times; fi
 echo "$( ((status == 0)) && echo PASSED || echo FAILED) in $SECONDS s; the logs are in $logs"
-exit $status
+exit "$status"

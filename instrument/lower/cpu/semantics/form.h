@@ -52,24 +52,22 @@ using Bits = uint64_t;
   X(kF64, "f64", 64, 1)
 
 // name, spelling
-#define DEVSAN_PTX_MODIFIERS(X)                                                                    \
-  X(kRn, "rn")                                                                                     \
-  X(kRz, "rz")                                                                                     \
-  X(kRm, "rm") X(kRp, "rp") X(kRna, "rna") X(kRni, "rni") X(kRzi, "rzi") X(kRmi, "rmi")            \
-      X(kRpi, "rpi") X(kFtz, "ftz") X(kSat, "sat") X(kSatFinite, "satfinite") X(kRelu, "relu")     \
-          X(kApprox, "approx") X(kFull, "full") X(kKeepNan, "NaN") X(kXorSign, "xorsign")          \
-              X(kAbs, "abs") X(kFinite, "finite") X(kInfinite, "infinite") X(kNumber, "number")    \
-                  X(kNotANumber, "notanumber") X(kNormal, "normal") X(kSubnormal, "subnormal") X(  \
-                      kEq, "eq") X(kNe, "ne") X(kLt, "lt") X(kLe, "le") X(kGt, "gt") X(kGe, "ge")  \
-                      X(kEqu, "equ") X(kNeu, "neu") X(kLtu, "ltu") X(kLeu, "leu") X(kGtu, "gtu")   \
-                          X(kGeu, "geu") X(kNum, "num") X(kNan, "nan") X(kAnd, "and") X(kOr, "or") \
-                              X(kXor, "xor") X(kShiftAmount, "shiftamt") X(kClamp, "clamp")        \
-                                  X(kWrap, "wrap") X(kLo, "lo") X(kHi, "hi") X(kAdd, "add")        \
-                                      X(kMin, "min") X(kMax, "max") X(kPack, "pack")               \
-                                          X(kMma, "mma") X(kSync, "sync") X(kAligned, "aligned")   \
-                                              X(kRow, "row") X(kCol, "col") X(kPopc, "popc")       \
-                                                  X(kTrans, "trans") X(kWait, "wait")              \
-                                                      X(kLaunchDependents, "launch_dependents")
+// clang-format off
+#define DEVSAN_PTX_MODIFIERS(X) \
+  X(kRn, "rn") X(kRz, "rz") X(kRm, "rm") X(kRp, "rp") X(kRna, "rna") X(kRni, "rni") \
+  X(kRzi, "rzi") X(kRmi, "rmi") X(kRpi, "rpi") X(kFtz, "ftz") X(kSat, "sat") \
+  X(kSatFinite, "satfinite") X(kRelu, "relu") X(kApprox, "approx") X(kFull, "full") \
+  X(kKeepNan, "NaN") X(kXorSign, "xorsign") X(kAbs, "abs") X(kFinite, "finite") \
+  X(kInfinite, "infinite") X(kNumber, "number") X(kNotANumber, "notanumber") \
+  X(kNormal, "normal") X(kSubnormal, "subnormal") X(kEq, "eq") X(kNe, "ne") X(kLt, "lt") \
+  X(kLe, "le") X(kGt, "gt") X(kGe, "ge") X(kEqu, "equ") X(kNeu, "neu") X(kLtu, "ltu") \
+  X(kLeu, "leu") X(kGtu, "gtu") X(kGeu, "geu") X(kNum, "num") X(kNan, "nan") X(kAnd, "and") \
+  X(kOr, "or") X(kXor, "xor") X(kShiftAmount, "shiftamt") X(kClamp, "clamp") X(kWrap, "wrap") \
+  X(kLo, "lo") X(kHi, "hi") X(kAdd, "add") X(kMin, "min") X(kMax, "max") X(kPack, "pack") \
+  X(kMma, "mma") X(kSync, "sync") X(kAligned, "aligned") X(kRow, "row") X(kCol, "col") \
+  X(kPopc, "popc") X(kTrans, "trans") X(kWait, "wait") \
+  X(kLaunchDependents, "launch_dependents")
+// clang-format on
 
 #define DEVSAN_NAME(name, ...) name,
 // A pair follows its element, and unsigned, signed and floating-point types each form a range.
