@@ -73,7 +73,8 @@ TEST_F(ExpandTest, DifferenceOfPointersBindsToNeither) {
       %a = call i64 @devsan.parameter.i64(i32 0)
       %b = call i64 @devsan.parameter.i64(i32 8)
       %distance = sub i64 %b, %a
-      %at = add i64 %a, %distance
+      %second = add i64 %a, 4
+      %at = add i64 %second, %distance
       call void @devsan.store.i32(i64 %at, i32 u0x30010, i64 0, i64 0, i32 1)
       ret void
     })");

@@ -27,6 +27,7 @@ void CloseSlice(Slice& slice, const llvm::Loop& loop, const llvm::DominatorTree&
     auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
     if (instruction != nullptr && loop.contains(instruction)) slice.insert(instruction);
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): the slice grows as it is walked
   for (size_t i = 0; i < slice.size(); ++i) {
     llvm::Instruction* instruction = slice[i];
     for (llvm::Value* operand : instruction->operands()) add(operand);

@@ -63,7 +63,7 @@ template <typename Header>
 std::optional<Header> ReadHeader(llvm::StringRef bytes) {
   if (bytes.size() < sizeof(Header)) return std::nullopt;
   Header header;
-  std::memcpy(&header, bytes.data(), sizeof(header));
+  std::memcpy(&header, bytes.begin(), sizeof(header));
   if (header.header_size < sizeof(Header) || header.header_size > bytes.size()) return std::nullopt;
   return header;
 }

@@ -74,7 +74,7 @@ std::optional<Symbol> LinkedModule::Find(const File& file, llvm::StringRef name)
 }
 
 std::optional<Symbol> LinkedModule::Find(const File& file, const Declaration& declaration) const {
-  const auto found = static_variables_.find(declaration.name.data());
+  const auto found = static_variables_.find(declaration.name.begin());
   return found != static_variables_.end() ? found->second : Find(file, declaration.name);
 }
 

@@ -83,6 +83,7 @@ TEST(Declarations, KernelParametersAreLaidOutByTheirOwnAlignment) {
   ASSERT_EQ(lifted.error, "");
   const abi::KernelSignature& kernel = lifted.module.kernels.at(0);
   std::vector<uint32_t> offsets;
+  offsets.reserve(kernel.parameters.size());
   for (const abi::Parameter& parameter : kernel.parameters) offsets.push_back(parameter.offset);
   EXPECT_EQ(offsets, (std::vector<uint32_t>{0, 8, 16, 32}));
   EXPECT_EQ(kernel.parameter_size, 52);

@@ -92,7 +92,7 @@ class FunctionLifter {
   llvm::Error Explain(const Instruction& instruction, llvm::StringRef problem) const {
     std::string place = SourceLineOf(frame_.builder().getCurrentDebugLocation());
     if (place.empty()) {
-      place = "line " + std::to_string(LineOf(frame_.file().text, instruction.mnemonic.data())) +
+      place = "line " + std::to_string(LineOf(frame_.file().text, instruction.mnemonic.begin())) +
               " of its PTX (build with -lineinfo to see the source line)";
     }
     return llvm::createStringError("cannot check '" + instruction.mnemonic + "' in kernel " +

@@ -70,7 +70,7 @@ class UseCondition {
   // Null if the value may be used whatever happens.
   Value* Emit() {
     derived_.insert(&load_);
-    // It grows while it is walked.
+    // NOLINTNEXTLINE(modernize-loop-convert): it grows as it is walked
     for (size_t i = 0; i < derived_.size(); ++i) {
       for (const llvm::Use& use : derived_[i]->uses()) {
         if (!Follow(use)) return nullptr;

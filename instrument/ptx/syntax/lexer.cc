@@ -94,7 +94,7 @@ Lexer::Nested::Nested(Lexer& lexer) : lexer_(lexer) {
 void Lexer::Fail(const llvm::Twine& problem) {
   if (Failed()) return;
   error_ =
-      ("cannot read line " + llvm::Twine(LineOf(file_, rest_.data())) + " of the PTX: " + problem)
+      ("cannot read line " + llvm::Twine(LineOf(file_, rest_.begin())) + " of the PTX: " + problem)
           .str();
   rest_ = rest_.take_front(0);
   next_ = {Token::Kind::kEnd, rest_};
