@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 cl::OptionCategory category("Options");
 template <typename T>
-cl::opt<T> Option(const char* name, T initial, const char* help) {
+cl::opt<T> Option(const char* name, const T& initial, const char* help) {
   return cl::opt<T>(llvm::StringRef(name), cl::init(initial), cl::desc(help), cl::cat(category));
 }
 

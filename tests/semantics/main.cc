@@ -36,7 +36,7 @@ int RunAll(const std::set<std::string>& chosen, const Visitor& visit) {
   int forms = 0;
   int failures = 0;
   for (const Group& group : Groups()) {
-    if (!chosen.empty() && chosen.count(group.name) == 0) continue;
+    if (!chosen.empty() && !chosen.contains(group.name)) continue;
     for (size_t i = 0; i < group.forms.size(); ++i) {
       const std::vector<Sample> samples = SamplesFor(group.forms[i]);
       const Results results = Run(group, static_cast<int>(i), samples);
