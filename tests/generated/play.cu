@@ -57,7 +57,8 @@ __device__ __forceinline__ void Meet(Meeting meeting, int* flag, int me) {
     atomicExch(flag, 1);
   }
   if (me == meeting.receiver) {
-    while (atomicAdd(flag, 0) == 0) {
+    // A load, because an update after an earlier fence would pass order back to the sender.
+    while (*static_cast<volatile int*>(flag) == 0) {
     }
     Fence(meeting.kind);
   }

@@ -68,7 +68,9 @@ inline Script Generate(Family family, uint32_t seed) {
       action.shared = below(2) == 0;
       action.offset = below(kBytes / action.size) * action.size;
     }
-    const auto kind = static_cast<MeetingKind>(below(family == Family::kEverything ? 4 : 2));
+    // Between fences, atomics on the data would give order that depends on the schedule.
+    const int kinds = family != Family::kEverything ? 2 : has_atomics ? 3 : 4;
+    const auto kind = static_cast<MeetingKind>(below(kinds));
     script.meetings[step] = {kind, below(2) == 0 ? ~0U : static_cast<uint32_t>(random()),
                              cast[below(cast.size())], cast[below(cast.size())]};
   }
