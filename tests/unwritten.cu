@@ -342,3 +342,16 @@ CASE(device_variables_start_as_zero) {
   ReadVariable<<<1, 4>>>(out);
   return out.Holds(All(1));
 }
+
+__global__ void Double(const int* in, int* out) {
+  out[threadIdx.x] = in[threadIdx.x] * 2;  // BUG
+}
+
+// expect: uninitialized-read count=1
+TWINS(product_that_becomes_a_shift) {
+  Array<int> in(8);
+  Array<int> out(8);
+  cudaMemset(in, 0, 8 * sizeof(int) - (kFixed ? 0 : 1));
+  Double<<<1, 8>>>(in, out);
+  return out.Holds(Zero);
+}

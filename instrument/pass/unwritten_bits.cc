@@ -34,6 +34,13 @@ llvm::Value* AllIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
   return builder.CreateSExt(condition, ShadowTypeOf(&result));
 }
 
+// Compilers turn `x * 2` into a shift. One that packs moves whole bytes, or goes on to be combined.
+bool IsMultiplication(const Instruction& shift) {
+  const auto* amount = llvm::dyn_cast<llvm::ConstantInt>(shift.getOperand(1));
+  return shift.getOpcode() == Instruction::Shl && amount != nullptr &&
+         amount->getZExtValue() % 8 != 0 && llvm::all_of(shift.users(), IsAccess);
+}
+
 }  // namespace
 
 UnwrittenBits::UnwrittenBits(llvm::Function& function, bool enabled) {
@@ -133,7 +140,8 @@ Shadow UnwrittenBits::OfShift(llvm::IRBuilderBase& builder, Instruction& instruc
     bits = builder.CreateOr(bits,
                             AllIf(builder, builder.CreateIsNotNull(Of(amount).bits), instruction));
   }
-  return {bits, FirstOrigin(builder, instruction)};
+  llvm::Value* origin = FirstOrigin(builder, instruction);
+  return {bits, IsMultiplication(instruction) ? Computed(builder, origin) : origin};
 }
 
 Shadow UnwrittenBits::OfSelect(llvm::IRBuilderBase& builder, llvm::SelectInst& select) const {
