@@ -42,7 +42,8 @@ row() {
 
 time_peers() {
   touch {pocl,oclgrind}.times
-  if ! c++ -O2 -std=c++17 "$sources/opencl_host.cc" -lOpenCL -o opencl_host 2>log; then
+  # The system's compiler, because the toolchain's does not see the system's OpenCL.
+  if ! PATH=/usr/bin:/bin c++ -O2 -std=c++17 "$sources/opencl_host.cc" -lOpenCL -o opencl_host 2>log; then
     echo "Skipped Oclgrind and PoCL: they need a C++ compiler and OpenCL (Debian: ocl-icd-opencl-dev)."
     return
   fi

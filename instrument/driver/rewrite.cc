@@ -147,7 +147,9 @@ void RewriteForHost(Arguments& arguments, const Setting& setting) {
   if (!LinksWithClangOrGcc(arguments)) return;
   const std::string libraries = setting.installation / "lib";
   arguments.RemoveCudaRuntime();
-  arguments.Append({"-L" + libraries, "-ldevsan", "-Xlinker", "-rpath", "-Xlinker", libraries});
+  // CUDA's headers count on these two, because nvcc always links them.
+  arguments.Append({"-L" + libraries, "-ldevsan", "-Xlinker", "-rpath", "-Xlinker", libraries,
+                    "-ldl", "-lpthread"});
 }
 
 }  // namespace devsan::driver

@@ -52,8 +52,9 @@ TEST(RewriteTest, NvccGetsLineInformationOnce) {
 TEST(RewriteTest, ReplacesTheCudaRuntime) {
   const Arguments arguments = Rewritten(
       RewriteForHost, "a.o -lcudart_static -l cudart /cuda/lib/libcudart.so.13 -lcudart_helpers");
-  EXPECT_EQ(arguments.words(), (Words{"a.o", "-lcudart_helpers", "-L/devsan/lib", "-ldevsan",
-                                      "-Xlinker", "-rpath", "-Xlinker", "/devsan/lib"}));
+  EXPECT_EQ(arguments.words(),
+            (Words{"a.o", "-lcudart_helpers", "-L/devsan/lib", "-ldevsan", "-Xlinker", "-rpath",
+                   "-Xlinker", "/devsan/lib", "-ldl", "-lpthread"}));
   EXPECT_EQ(Rewritten(RewriteForNvcc, "a.o -cudart shared").Values({"-cudart"}), Words{"static"});
 }
 
