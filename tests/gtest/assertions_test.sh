@@ -7,6 +7,8 @@ runfiles=$PWD
 source tests/package/expect.sh
 PATH=$runfiles/tree/bin:$PATH
 export DEVSAN_OPTIONS='--device cpu'
+# Some of these runs fail on purpose, and must not write this test's own results.
+unset XML_OUTPUT_FILE
 instrumented=$runfiles/tests/gtest/assertions.clang-O0
 plain=$runfiles/tests/gtest/assertions.nvcc
 
