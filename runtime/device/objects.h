@@ -100,6 +100,10 @@ DEVSAN_OUT_OF_LINE void FindObject(const abi::Launch* launch, Lane* lane, uint8_
     *found = *view;
   } else if (space != abi::Space::kGlobal && Holds(ParameterView(launch), address, 1)) {
     *found = ParameterView(launch);
+  } else if (const uint64_t workspace = DriverGridWorkspace(); workspace != 0) {
+    // Its size, then the grid's barrier.
+    const abi::ObjectView view = PlainView(workspace, 2 * sizeof(uint32_t));
+    if (Holds(view, address, 1)) *found = view;
   }
 }
 

@@ -27,6 +27,9 @@ DEVSAN_INLINE bool IsLocal(const Lane* lane, uint64_t address) {
   return address >= lane->stack_begin && address < lane->stack_end;
 }
 
+// The workspace of a cooperative launch, if the driver made it and so the host knows nothing of it.
+DEVSAN_INLINE uint64_t DriverGridWorkspace() { return 0; }
+
 template <typename T>
 DEVSAN_INLINE T Load(const T* word, Reach reach) {
   return reach == Reach::kBlock ? *word : __atomic_load_n(word, __ATOMIC_ACQUIRE);

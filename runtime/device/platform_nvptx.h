@@ -48,6 +48,14 @@ DEVSAN_INLINE bool IsLocal(const Lane* /*lane*/, uint64_t address) {
   return __nvvm_isspacep_local(reinterpret_cast<const void*>(address));
 }
 
+DEVSAN_INLINE uint64_t DriverGridWorkspace() {
+  uint32_t high;
+  uint32_t low;
+  asm("mov.u32 %0, %%envreg1;" : "=r"(high));
+  asm("mov.u32 %0, %%envreg2;" : "=r"(low));
+  return uint64_t{high} << 32 | low;
+}
+
 #define DEVSAN_FOR_REACH(reach, before, after, ...) \
   if ((reach) == Reach::kBlock) {                   \
     asm volatile(before ".cta" after __VA_ARGS__);  \
