@@ -134,7 +134,7 @@ __global__ void StoreAtConstantOffset(int* out) {
   __syncthreads();
   if (threadIdx.x == 0) *reinterpret_cast<int*>(bytes + kOffset) = 0x02020202;  // BUG
   __syncthreads();
-  out[threadIdx.x] = bytes[threadIdx.x];
+  out[threadIdx.x] = bytes[threadIdx.x];  // NOLINT(bugprone-signed-char-misuse)
 }
 
 // expect: misaligned-access

@@ -167,6 +167,7 @@ __global__ void BlockTotals(const int* in, int* out, int count) {
   __syncthreads();
   if (threadIdx.x != 0) return;
   int total = 0;
+  // NOLINTNEXTLINE(modernize-loop-convert)
   for (int warp = 0; warp < 4; ++warp) total += slots[warp];  // BUG
   out[blockIdx.x] = total;
 }

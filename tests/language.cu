@@ -125,7 +125,7 @@ __global__ void EveryWarpOperation(int* wrong) {
   const bool right[] = {
       __shfl_up_sync(kAllLanes, lane, 2, 8) == (lane % 8 < 2 ? lane : lane - 2),
       __shfl_down_sync(kAllLanes, lane + 0.5, 3) == (lane > 28 ? lane : lane + 3) + 0.5,
-      __shfl_sync(kAllLanes, lane * 1.5f, 1, 16) == (lane / 16 * 16 + 1) * 1.5f,
+      __shfl_sync(kAllLanes, lane * 1.5f, 1, 16) == ((lane & ~15) + 1) * 1.5f,
       __all_sync(kAllLanes, lane < 31) == 0,
       __any_sync(kAllLanes, lane == 31) != 0,
       __match_any_sync(kAllLanes, lane / 4) == 0xfU << lane / 4 * 4,
@@ -189,6 +189,7 @@ struct View {
   double scale;
 };
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
 __device__ const int& Larger(const int& a, const int& b) { return a < b ? b : a; }
 
 __device__ __noinline__ View Advanced(View view, int rows) {

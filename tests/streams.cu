@@ -13,7 +13,7 @@ class Stream {
     cudaStreamCreateWithFlags(&stream_, flags);
   }
   ~Stream() { cudaStreamDestroy(stream_); }
-  operator cudaStream_t() const { return stream_; }
+  operator cudaStream_t() const { return stream_; }  // NOLINT(google-explicit-constructor)
 
  private:
   cudaStream_t stream_;
@@ -26,7 +26,7 @@ class Pinned {
     for (int i = 0; i < count; ++i) data_[i] = value;
   }
   ~Pinned() { cudaFreeHost(data_); }
-  operator int*() const { return data_; }
+  operator int*() const { return data_; }  // NOLINT(google-explicit-constructor)
 
  private:
   int* data_;

@@ -15,8 +15,8 @@ mapfile -d '' files < <(
 sources=() compiled=() builds=() scripts=()
 for file in "${files[@]}"; do
   case $file in
-    *.cc) sources+=("$file") compiled+=("$file") ;;
-    *.h | *.cu | *.cuh) sources+=("$file") ;;
+    *.cc | *.cu) sources+=("$file") compiled+=("$file") ;;
+    *.h | *.cuh) sources+=("$file") ;;
     *.bazel | *.bzl | *.BUILD | WORKSPACE | */WORKSPACE) builds+=("$file") ;;
     *.sh | dev | .ci/run) scripts+=("$file") ;;
   esac
@@ -40,9 +40,5 @@ over sources clang-format --dry-run --Werror
 over builds buildifier -mode=check -lint=warn \
   -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-sh-binary,-native-sh-test
 over scripts shellcheck --external-sources
-# Editors read compile_flags.txt too.
-mapfile -t flags <compile_flags.txt
-over compiled -I{} clang-tidy --quiet {} -- "${flags[@]}" \
-  -isystem "$DEVSAN_TOOLCHAIN/targets/x86_64-linux/include" -isystem "$DEVSAN_TOOLCHAIN/include" \
-  --sysroot="$DEVSAN_TOOLCHAIN/x86_64-conda-linux-gnu/sysroot"
+[[ ${#compiled[@]} == 0 ]] || tools/tidy.sh "${compiled[@]}" || status=1
 exit $status

@@ -84,7 +84,10 @@ class Assertion {
   Assertion(const char* statement, FindingMatcher expected)
       : statement_(statement), expected_(std::move(expected)), expects_finding_(true) {}
 
-  bool Next() { return ++round_ == 1 || (round_ == 2 && Fails()); }
+  bool Next() {
+    ++round_;
+    return round_ == 1 || (round_ == 2 && Fails());
+  }
   bool RunsStatement() const { return round_ == 1; }
   const std::string& Message() const { return message_; }
 

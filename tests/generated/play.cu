@@ -14,7 +14,7 @@
 
 #include "tests/generated/script.h"
 
-using namespace generated;
+using namespace generated;  // NOLINT(google-build-using-namespace)
 
 struct Memory {
   alignas(8) char bytes[kBytes];
@@ -145,8 +145,8 @@ std::string Spell(const Races& races) {
 int main(int argc, char** argv) {
   if (argc != 4) return std::fputs("usage: play fast|exact FIRST_SEED COUNT\n", stderr), 2;
   const bool exact = std::string(argv[1]) == "exact";
-  const int first = std::atoi(argv[2]);
-  const int count = std::atoi(argv[3]);
+  const int first = std::stoi(argv[2]);
+  const int count = std::stoi(argv[3]);
   int racy = 0;
   int missed = 0;
   int disagreements = 0;

@@ -48,7 +48,7 @@ class Array {
     std::free(host_);
   }
 
-  operator T*() const { return device_; }
+  operator T*() const { return device_; }  // NOLINT(google-explicit-constructor)
 
   T At(int i) const {
     cudaMemcpy(host_ + i, device_ + i, sizeof(T), cudaMemcpyDeviceToHost);
@@ -92,7 +92,7 @@ struct Case {
 
 }  // namespace harness
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(misc-definitions-in-headers)
   for (const harness::Case* c = harness::Case::first; c != nullptr && argc > 1; c = c->next) {
     const auto run = argc > 2 ? c->run_fixed : c->run;
     if (std::strcmp(c->name, argv[1]) != 0 || run == nullptr) continue;
