@@ -40,9 +40,11 @@ struct Tally {
   uint64_t count;
 };
 
-// Serialises the recorded accesses to the flags that hash to it.
-struct FlagLock {
-  uint32_t held;
+// Serialises the recorded accesses to the flags that hash to it. It serves tickets in order, or
+// the threads that poll a flag would starve the one that is to change it.
+struct alignas(32) FlagLock {
+  uint32_t tickets;
+  uint32_t serving;
   uint32_t version;  // Advances with every write.
 };
 

@@ -28,21 +28,57 @@ DEVSAN_INLINE bool ChangedMemory(abi::AccessInfo info, const Operands& operands)
   }
 }
 
-DEVSAN_INLINE void PerformOn(Thread& thread, const Access& access, const abi::ObjectView& view,
-                             Perform perform, Operands& operands) {
+// From the program's address of the data to the kernel's.
+DEVSAN_INLINE uint64_t Translation(const Access& access, const abi::ObjectView& view) {
   const abi::Space space = access.info.space;
   const bool translated = kIsVirtualDevice && Enabled(abi::kAllChecks) &&
                           space != abi::Space::kShared && space != abi::Space::kLocal;
-  const uint64_t offset = translated ? reinterpret_cast<uint64_t>(view.data) - view.begin : 0;
-  const bool in_window = !kIsVirtualDevice && space == abi::Space::kShared;
-  const uint64_t data = access.address + offset - (in_window ? thread.shared_window : 0);
-  perform(access.Has(kPartOfWord) ? data / 4 * 4 : data, &operands);
+  return translated ? reinterpret_cast<uint64_t>(view.data) - view.begin : 0;
+}
 
-  if (kIsVirtualDevice && access.Has(kInWaitLoop)) {
-    thread.changed_memory |= ChangedMemory(access.info, operands);
-    // Only device memory has a second mapping.
-    thread.read_host_memory |= offset == 0 && !IsShared(thread.shared_window, access.address);
+DEVSAN_INLINE void NoteTurn(Thread& thread, const Access& access, const abi::ObjectView& view,
+                            const Operands& operands) {
+  if (!kIsVirtualDevice || !access.Has(kInWaitLoop)) return;
+  thread.changed_memory |= ChangedMemory(access.info, operands);
+  // Only device memory has a second mapping.
+  thread.read_host_memory |=
+      Translation(access, view) == 0 && !IsShared(thread.shared_window, access.address);
+}
+
+DEVSAN_INLINE void PerformOn(Thread& thread, const Access& access, const abi::ObjectView& view,
+                             Perform perform, Operands& operands) {
+  const bool in_window = !kIsVirtualDevice && access.info.space == abi::Space::kShared;
+  const uint64_t data =
+      access.address + Translation(access, view) - (in_window ? thread.shared_window : 0);
+  perform(access.Has(kPartOfWord) ? data / 4 * 4 : data, &operands);
+  NoteTurn(thread, access, view, operands);
+}
+
+DEVSAN_INLINE bool IsPoll(const Access& access) {
+  const bool is_word = (access.size == 4 || access.size == 8) && !access.Has(kPartOfWord);
+  return access.Has(kInWaitLoop) && access.info.Reads() &&
+         (is_word || (!access.info.Writes() && access.size < 4));
+}
+
+// A poll that changes nothing and reads what it read last time might have run directly after that
+// one. So it needs no record, and leaves the flag's lock to the threads that have news.
+DEVSAN_INLINE bool RepeatPoll(Thread& thread, const Access& access, const abi::ObjectView& view,
+                              Perform perform, Operands& operands) {
+  if (thread.poll != IdentityOf(access) || thread.poll_clock != thread.clocks.now) return false;
+  if (access.info.Writes()) {
+    operands.result[0] = thread.polled_value;
+    const uint64_t data = access.address + Translation(access, view);
+    const uint64_t now = access.size == 4 ? Load(reinterpret_cast<uint32_t*>(data), Reach::kHost)
+                                          : Load(reinterpret_cast<uint64_t*>(data), Reach::kHost);
+    if (now != thread.polled_value || ChangedMemory(access.info, operands)) return false;
+    NoteTurn(thread, access, view, operands);
+    Bits(access.size).CopyTo(operands.unwritten);
+    return true;
   }
+  PerformOn(thread, access, view, perform, operands);
+  if (operands.result[0] != thread.polled_value) return false;
+  TrackUnwritten(thread, access, view, operands);
+  return true;
 }
 
 DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, abi::ObjectView view,
@@ -60,6 +96,8 @@ DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, abi::Obje
 
   abi::FlagLock* lock = nullptr;
   const bool is_flag = IsFlagAccess(thread, access);
+  const bool is_poll = is_flag && IsPoll(access);
+  if (is_poll && RepeatPoll(thread, access, view, perform, operands)) return;
   if (is_flag) lock = LockFlag(thread.context.launch, thread.context.lane, access.address);
 
   // A value is never seen without its state: that is stored before it, and loaded after it.
@@ -75,6 +113,13 @@ DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, abi::Obje
   if (is_flag) {
     UnlockFlag(lock);
     if (wrote && info.Releases()) Tick(thread, thread.clocks.now);
+  }
+  if (is_poll) {
+    thread.poll = IdentityOf(access);
+    thread.polled_value = operands.result[0];
+    thread.poll_clock = thread.clocks.now;
+  } else if (is_flag || (RecordsFlags() && info.Writes() && info.space != abi::Space::kLocal)) {
+    thread.poll = 0;
   }
 }
 

@@ -34,11 +34,11 @@ DEVSAN_OUT_OF_LINE abi::FlagLock* LockFlag(const abi::Launch* launch, Lane* lane
   const uint64_t key =
       address / 16 + (IsShared(SharedWindow(lane), address) ? BlockIndex(lane) : 0);
   abi::FlagLock* lock = &launch->device->flag_locks[Mix(key) % abi::kFlagLocks];
-  constexpr uint32_t kLongestPause = 8192;
-  uint32_t pause = 64;
-  while (Load(&lock->held, Reach::kDevice) != 0 || CompareExchange(&lock->held, 0U, 1U) != 0) {
-    Relax(pause);
-    if (pause < kLongestPause) pause *= 2;
+  const uint32_t ticket = FetchAdd(&lock->tickets, 1U);
+  // The wait is bounded, because a holder waits for nothing but the ring.
+  while (const uint32_t queue = ticket - Load(&lock->serving, Reach::kDevice)) {
+    constexpr uint32_t kLongestQueue = 1000;
+    Relax(32 + ((queue < kLongestQueue ? queue : kLongestQueue) - 1) * 512);
   }
   Order(Reach::kDevice);
   return lock;
@@ -46,7 +46,11 @@ DEVSAN_OUT_OF_LINE abi::FlagLock* LockFlag(const abi::Launch* launch, Lane* lane
 
 DEVSAN_INLINE void UnlockFlag(abi::FlagLock* lock) {
   Order(Reach::kDevice);
-  Store(&lock->held, 0U, Reach::kDevice);
+  FetchAdd(&lock->serving, 1U);
+}
+
+DEVSAN_INLINE uint64_t IdentityOf(const Access& access) {
+  return uint64_t{access.site} << abi::kAddressBits | access.address;
 }
 
 // Call it under the lock, after the access. Returns false if the access told the host nothing new,
@@ -56,7 +60,7 @@ DEVSAN_INLINE bool RecordFlagAccess(Thread& thread, const Access& access, abi::F
   const bool stores = access.info.kind == abi::AccessKind::kStore;
   const bool publishes = wrote && (stores || MayRelease(thread, access));
   uint32_t version = Load(&lock.version, Reach::kDevice);
-  const uint64_t identity = uint64_t{access.site} << abi::kAddressBits | access.address;
+  const uint64_t identity = IdentityOf(access);
   const bool repeats = access.Has(kInWaitLoop) && !stores && thread.turns != 0 &&
                        thread.flag_access == identity && thread.flag_version == version &&
                        (!publishes || thread.flag_clock == thread.clocks.now);

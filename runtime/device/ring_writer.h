@@ -6,6 +6,11 @@
 
 namespace devsan::device {
 
+// Counts something that the host will not hear of, and ends every wait of this library.
+DEVSAN_INLINE void Abandon(abi::DeviceState& device) {
+  if (FetchAdd(&device.dropped, uint64_t{1}) == 0) Store(&device.ring->abandoned, 1U, Reach::kHost);
+}
+
 // Returns false once the host has stopped reading.
 DEVSAN_INLINE bool WaitForSlot(abi::DeviceState& device, uint64_t ticket) {
   uint64_t seen = Load(&device.known_consumed, Reach::kDevice);
@@ -33,8 +38,7 @@ DEVSAN_INLINE bool WaitForSlot(abi::DeviceState& device, uint64_t ticket) {
 DEVSAN_INLINE void WriteRecord(abi::DeviceState& device, const abi::Record& record) {
   const uint64_t ticket = FetchAdd(&device.reserved, uint64_t{1});
   if (!WaitForSlot(device, ticket)) {
-    if (FetchAdd(&device.dropped, uint64_t{1}) == 0)
-      Store(&device.ring->abandoned, 1U, Reach::kHost);
+    Abandon(device);
     return;
   }
   // Wide stores, because each one crosses the bus.

@@ -52,6 +52,11 @@ struct Thread {
   uint32_t flag_version;
   uint32_t flag_clock;
 
+  // A poll that nothing has followed which could show the thread a later write, and what it read.
+  uint64_t poll;
+  uint64_t polled_value;
+  uint32_t poll_clock;
+
   // About this turn of a wait loop.
   uint32_t turns;
   bool changed_memory;
