@@ -7,6 +7,7 @@ name: devsan
 on: [push, pull_request]
 
 permissions:
+  actions: read  # The upload needs it in a private repository.
   contents: read
   security-events: write
 

@@ -1,3 +1,5 @@
+#include "verify.h"
+
 __global__ void Fill(int* numbers, int count) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
 #ifndef PLANT_BUG
@@ -11,8 +13,8 @@ int main() {
   int* numbers = nullptr;
   cudaMalloc(&numbers, count * sizeof(int));
   Fill<<<2, 64>>>(numbers, count);
-  int last = 0;
-  cudaMemcpy(&last, numbers + count - 1, sizeof last, cudaMemcpyDeviceToHost);
+  int result[count];
+  cudaMemcpy(result, numbers, sizeof result, cudaMemcpyDeviceToHost);
   cudaFree(numbers);
-  return last == count - 1 ? 0 : 1;
+  return CountsUp(result, count) ? 0 : 1;
 }
