@@ -17,7 +17,7 @@ def cases_test(name, programs, data, args = [], tags = [], **kwargs):
 def program_test(name, routes = DEFAULT_ROUTES, hdrs = [], copts = [], linkopts = []):
     """Builds NAME.cu as NAME.ROUTE for each route, and runs all its cases as NAME_test.
 
-    The target NAME_files holds the programs and their source.
+    The target NAME_files holds the programs and their source, and NAME_objects their object files.
 
     Args:
       name: the family of cases.
@@ -41,5 +41,10 @@ def program_test(name, routes = DEFAULT_ROUTES, hdrs = [], copts = [], linkopts 
         name = name + "_files",
         srcs = programs + [source],
         visibility = ["//visibility:public"],
+    )
+    native.filegroup(
+        name = name + "_objects",
+        srcs = [source] + [program + ".o" for program in programs],
+        visibility = ["//tests/endurance:__pkg__"],
     )
     cases_test(name = name + "_test", programs = programs, data = [source])

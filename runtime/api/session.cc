@@ -9,6 +9,9 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <new>
+#include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -29,6 +32,16 @@ constexpr int kToolFailureStatus = 125;
 [[noreturn]] void EndProcess() {
   std::fflush(nullptr);
   companion::FinishProcess();
+  _exit(kToolFailureStatus);
+}
+
+// This library has its own operator new, so the program's allocations never come here. It cannot
+// send a notice, which needs memory and a lock that this thread may hold.
+[[noreturn]] void EndForLackOfMemory() {
+  constexpr std::string_view kMessage =
+      "devsan: error: ran out of memory, so the check is incomplete; raise the limit (ulimit -v, "
+      "ulimit -d) or use a smaller input\n";
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
   _exit(kToolFailureStatus);
 }
 
@@ -136,6 +149,7 @@ void RefusePrivateRuntimes() {
 }
 
 void Start() {
+  std::set_new_handler(EndForLackOfMemory);
   Session& session = TheSession();
   const RuntimeOptions& options = companion::Options();
   const auto codegen = std::make_shared<CodegenClient>(OwnFolder() / "devsan" / "devsan-codegen");
