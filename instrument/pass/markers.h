@@ -35,6 +35,7 @@ struct MarkedKernel {
   std::vector<abi::Variable> variables;  // The whole module's, shared ones included.
   uint32_t architecture = 0;             // Of the PTX: 80 for sm_80.
   bool architecture_specific = false;    // sm_90a
+  uint32_t warp_size = abi::kWarpSize;
   bool foreign = false;  // Its accesses were marked after another compiler had optimised them.
 };
 

@@ -116,6 +116,7 @@ class Planner {
       : kernel_(kernel), target_(target) {
     plan_.traits.checks = checks;
     plan_.traits.parameter_size = kernel.signature.parameter_size;
+    plan_.traits.warp_size = plan_.description.warp_size = kernel.warp_size;
   }
 
   KernelPlan Run() {
@@ -182,12 +183,14 @@ class Planner {
           aligned_barriers_.push_back(&call);
         }
         break;
-      case Marker::kWarp:
+      case Marker::kWarp: {
+        const auto op = static_cast<abi::WarpOp>(ConstantOperand(call, 0));
+        if (op == abi::WarpOp::kWaveStep) break;
         plan_.description.has_clock = true;
         plan_.traits.has_warp_ops = 1;
-        plan_.traits.has_warp_syncs |=
-            static_cast<abi::WarpOp>(ConstantOperand(call, 0)) == abi::WarpOp::kSync;
+        plan_.traits.has_warp_syncs |= op == abi::WarpOp::kSync || op == abi::WarpOp::kWaveSync;
         break;
+      }
       case Marker::kFence:
         plan_.traits.has_flags = 1;
         break;

@@ -87,7 +87,25 @@ enum class WarpOp : uint8_t {
   kReduceAnd,
   kReduceOr,
   kReduceXor,
+
+  // An AMD wavefront's operations act on the lanes that reach them together, and have a rank in
+  // place of a mask. On the virtual device the lanes that wait at the lowest rank go on first, so
+  // lanes that took different paths meet again where hardware would have them meet.
+  kWaveStep,  // Keeps lanes in step, and orders nothing. Only the virtual device needs it.
+  kWaveSync,
+  kWaveShuffle,  // Lane `source`'s value, or zero if it is absent.
+  kWaveBallot,   // The result has 64 bits.
 };
+
+constexpr bool IsWavefrontOp(WarpOp op) {
+  return op >= WarpOp::kWaveStep && op <= WarpOp::kWaveBallot;
+}
+
+// A wavefront has this many lanes, or kWarpSize.
+inline constexpr uint32_t kWideWarpSize = 64;
+
+// AMD processors go by their names' hexadecimal digits: 0x90a for gfx90a.
+constexpr uint32_t WavefrontSize(uint32_t gfx) { return gfx < 0x1000 ? kWideWarpSize : 32; }
 
 // A set of checks. Bounds are checked in every set but kNoChecks, because a bad access must be
 // skipped whichever tool is on.
@@ -100,5 +118,10 @@ inline constexpr Checks kCheckSync = 8;
 inline constexpr Checks kAllChecks = 15;
 // With kCheckRaces: every access goes to the host's reference detector.
 inline constexpr Checks kExactRaces = 16;
+// Every access is also sent as a kTracedAccess, for --record.
+inline constexpr Checks kTraceAccesses = 32;
+// Faults merge only within a block, or a few neighbours, so that the host learns which blocks have
+// them.
+inline constexpr Checks kLocateFaults = 64;
 
 }  // namespace devsan::abi

@@ -144,6 +144,7 @@ struct KernelDescription {
   uint32_t fixed_scratch_size = 0;
   uint32_t scratch_per_dynamic_byte = 0;
 
+  uint32_t warp_size = kWarpSize;
   bool has_clock = false;  // It has barriers, fences or warp operations.
   bool has_line_info = false;
 
@@ -157,7 +158,7 @@ struct KernelDescription {
   void serialize(auto& archive) {
     archive(sites, roots, other_objects, shared_variables, reserved_shared_size, static_shared_size,
             dynamic_shared_offset, local_size, fixed_scratch_size, scratch_per_dynamic_byte,
-            has_clock, has_line_info);
+            warp_size, has_clock, has_line_info);
   }
 };
 
@@ -172,7 +173,7 @@ struct ImageRelocation {
 
 struct KernelImage {
   // For the CPU, code and constants, to be mapped at a page boundary and never written. For an
-  // NVIDIA GPU, PTX with one entry, under the kernel's own name.
+  // NVIDIA GPU, PTX with one entry, under the kernel's own name; for an AMD GPU, a code object.
   std::string code;
   uint64_t entry_offset = 0;
   std::vector<ImageRelocation> relocations;
@@ -183,11 +184,12 @@ struct KernelImage {
 };
 
 struct Target {
-  enum class Kind : uint8_t { kCpu, kNvptx };
+  enum class Kind : uint8_t { kCpu, kNvptx, kAmdgpu };
   Kind kind = Kind::kCpu;
   uint32_t architecture = 0;  // What the device is, or says it is: 90 for sm_90.
+  uint32_t gfx = 0;           // In its place, on an AMD device: 0x90a for gfx90a.
 
-  void serialize(auto& archive) { archive(kind, architecture); }
+  void serialize(auto& archive) { archive(kind, architecture, gfx); }
 };
 
 struct CodegenRequest {

@@ -6,7 +6,7 @@
 namespace devsan::abi {
 
 // Changes with any layout in this folder. Compiled kernels are cached under it.
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 
 // `address`, `operand` and `detail` are zero where a kind does not name them.
 enum class RecordKind : uint8_t {
@@ -23,7 +23,8 @@ enum class RecordKind : uint8_t {
 
   // Possible races, which the host clears or confirms.
   kSuspect,  // address; operand: the other access's stamp; detail: the hash of a stored value
-  kAccess,   // address; detail: as kSuspect. Only with kExactRaces.
+  kAccess,   // address; operand: lanes 32-63 of `met_lanes`; detail: as kSuspect. Only with
+             // kExactRaces.
 
   // What orders threads. Whole-block barriers and whole-warp syncs need no record of their own,
   // because every record carries their clocks.
@@ -80,7 +81,8 @@ struct Record {
   uint32_t clock;
   uint32_t warp_clock;
   uint32_t barrier_clock;
-  // The lanes that it last met in a shuffle or vote, and when it left that.
+  // The lanes that it last met in a shuffle or vote, and when it left that. Of 64 lanes, a suspect
+  // has the half that holds the other access's lane.
   uint32_t met_lanes;
   uint32_t met_clock;
 };

@@ -49,7 +49,8 @@ extern "C" {
 uint32_t devsan_cpu_barrier(CpuLane* lane, uint32_t op, uint32_t id, uint32_t threads,
                             uint32_t predicate, uint32_t site);
 
-// `op` is a WarpOp. A lane that is missing from `mask` meets nobody and goes on.
+// `op` is a WarpOp. A lane that is missing from `mask` meets nobody and goes on. For an
+// operation of a wavefront, `mask` is its rank.
 uint64_t devsan_cpu_warp(CpuLane* lane, uint32_t op, uint32_t mask, uint64_t value, uint32_t source,
                          uint32_t clamp, uint32_t site);
 
@@ -74,6 +75,8 @@ void devsan_cpu_poll(CpuLane* lane, uint32_t idle, uint32_t host_visible, uint32
 
 // `format` and `arguments` are generic addresses, as is each %s argument. `resolve` turns one into
 // a host pointer and gives the number of bytes that can be read there, which is zero for a bad one.
+// Arguments are aligned to their sizes, unless kWideArguments is added to their address.
+inline constexpr uint64_t kWideArguments = 1;  // Each takes eight bytes.
 using ResolveAddress = const uint8_t* (*)(const void* context, uint64_t address, uint64_t* size);
 int32_t devsan_cpu_printf(uint64_t format, uint64_t arguments, ResolveAddress resolve,
                           const void* context);

@@ -1,6 +1,7 @@
 #include "runtime/analysis/happens_before.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace devsan {
@@ -24,7 +25,7 @@ uint64_t ThreadAgent(const LaunchFacts& launch, uint64_t thread) {
   return Agent(Level::kThread, launch.id, thread);
 }
 uint64_t WarpAgent(const LaunchFacts& launch, uint64_t thread) {
-  return Agent(Level::kWarp, launch.id, WarpOf(thread));
+  return Agent(Level::kWarp, launch.id, launch.WarpOf(thread));
 }
 uint64_t BlockAgent(const LaunchFacts& launch, uint64_t thread) {
   return Agent(Level::kBlock, launch.id, BlockOf(thread));
@@ -44,9 +45,7 @@ bool Covers(const Knowledge& known, const LaunchFacts& launch, const Actor& acto
 
 template <typename Visit>
 void ForEachLane(uint64_t mask, Visit visit) {
-  for (uint32_t lane = 0; lane < abi::kWarpSize; ++lane) {
-    if ((mask >> lane & 1) != 0) visit(lane);
-  }
+  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
 }
 
 }  // namespace
@@ -97,7 +96,7 @@ HappensBefore::Block& HappensBefore::BlockAt(const abi::Record& record) {
 
 HappensBefore::Warp& HappensBefore::WarpAt(const abi::Record& record) {
   Block& block = BlockAt(record);
-  const auto [entry, is_new] = block.warps.try_emplace(WarpOf(record.thread));
+  const auto [entry, is_new] = block.warps.try_emplace(launch_.WarpOf(record.thread));
   Warp& warp = entry->second;
   if (is_new) warp.common.views = block.common;
   if (record.warp_clock > warp.clock) {
@@ -113,8 +112,8 @@ Knowledge HappensBefore::Snapshot(const ThreadState& state, const abi::Record& r
   known.Learn(BlockAgent(launch_, record.thread), record.barrier_clock);
   if (record.warp_clock > record.barrier_clock)
     known.Learn(WarpAgent(launch_, record.thread), record.warp_clock);
-  const uint64_t first_lane = record.thread - LaneOf(record.thread);
-  for (uint32_t lane = 0; lane < abi::kWarpSize; ++lane) {
+  const uint64_t first_lane = record.thread - launch_.LaneOf(record.thread);
+  for (uint32_t lane = 0; lane < launch_.description->warp_size; ++lane) {
     if (state.lanes[lane] != 0)
       known.Learn(ThreadAgent(launch_, first_lane + lane), state.lanes[lane]);
   }
@@ -140,7 +139,7 @@ void HappensBefore::Apply(const abi::Record& record) {
 void HappensBefore::OnFence(const abi::Record& record) {
   const bool wide = IsWide(launch_.description->sites[record.site].Info().scope);
   saw_block_scope_ |= !wide;
-  ThreadState& state = WarpAt(record).MutableLane(LaneOf(record.thread));
+  ThreadState& state = WarpAt(record).MutableLane(launch_.LaneOf(record.thread));
   Views& views = state.views;
   views.known.Learn(std::exchange(views.observed[kBlockScope], {}));
   if (wide) views.known.Learn(std::exchange(views.observed[kWideScope], {}));
@@ -178,7 +177,7 @@ void HappensBefore::UseFlag(Flag& flag, const abi::Record& record) {
   const bool wide = IsWide(info.scope) && (record.flags & abi::kInSharedMemory) == 0;
   saw_block_scope_ |= !wide && (record.flags & abi::kInSharedMemory) == 0;
   const uint64_t block = BlockAgent(launch_, record.thread);
-  ThreadState& state = WarpAt(record).MutableLane(LaneOf(record.thread));
+  ThreadState& state = WarpAt(record).MutableLane(launch_.LaneOf(record.thread));
   Views& views = state.views;
 
   if (info.Reads()) {
@@ -224,7 +223,7 @@ void HappensBefore::OnWarpMeeting(const abi::Record& record) {
 }
 
 void HappensBefore::OnBarrierArrive(const abi::Record& record) {
-  const ThreadState& state = WarpAt(record).Lane(LaneOf(record.thread));
+  const ThreadState& state = WarpAt(record).Lane(launch_.LaneOf(record.thread));
   Block& block = BlockAt(record);
   std::shared_ptr<BarrierPhase>& phase = block.open_phases[record.operand];
   if (!phase) phase = std::make_shared<BarrierPhase>();
@@ -238,7 +237,7 @@ void HappensBefore::OnBarrierLeave(const abi::Record& record) {
   Block& block = BlockAt(record);
   const auto joined = block.joined_phases.extract(record.thread);
   if (joined.empty()) return;
-  WarpAt(record).MutableLane(LaneOf(record.thread)).views.Learn(joined.mapped()->views);
+  WarpAt(record).MutableLane(launch_.LaneOf(record.thread)).views.Learn(joined.mapped()->views);
   // With exited threads, a phase ends short of its count.
   std::shared_ptr<BarrierPhase>& open = block.open_phases[record.operand];
   if (open == joined.mapped()) open.reset();
@@ -247,15 +246,16 @@ void HappensBefore::OnBarrierLeave(const abi::Record& record) {
 bool HappensBefore::IsBefore(const LaunchFacts& its_launch, const Actor& earlier,
                              const abi::Record& record) {
   const bool same_launch = its_launch.id == launch_.id;
-  const bool same_warp = same_launch && WarpOf(earlier.thread) == WarpOf(record.thread);
+  const bool same_warp =
+      same_launch && launch_.WarpOf(earlier.thread) == launch_.WarpOf(record.thread);
   if (same_launch && earlier.thread == record.thread) return true;
   if (same_launch && BlockOf(earlier.thread) == BlockOf(record.thread) &&
       earlier.clock < record.barrier_clock)
     return true;
   if (same_warp && earlier.clock < record.warp_clock) return true;
 
-  const ThreadState& state = WarpAt(record).Lane(LaneOf(record.thread));
-  if (same_warp && earlier.clock < state.lanes[LaneOf(earlier.thread)]) return true;
+  const ThreadState& state = WarpAt(record).Lane(launch_.LaneOf(record.thread));
+  if (same_warp && earlier.clock < state.lanes[launch_.LaneOf(earlier.thread)]) return true;
   return Covers(state.views.known, its_launch, earlier);
 }
 

@@ -40,13 +40,13 @@ class HappensBefore {
 
   struct ThreadState {
     Views views;
-    std::array<uint32_t, abi::kWarpSize> lanes{};  // Times learnt through partial __syncwarps.
+    std::array<uint32_t, abi::kWideWarpSize> lanes{};  // Times learnt through partial __syncwarps.
   };
 
   struct Warp {
     uint32_t clock = 0;
     ThreadState common;
-    std::array<std::shared_ptr<ThreadState>, abi::kWarpSize> lanes;  // Null: as `common`.
+    std::array<std::shared_ptr<ThreadState>, abi::kWideWarpSize> lanes;  // Null: as `common`.
     const ThreadState& Lane(uint32_t lane) const { return lanes[lane] ? *lanes[lane] : common; }
     ThreadState& MutableLane(uint32_t lane);
     void MergeLanes();

@@ -23,8 +23,15 @@ const char* DescribeGap(abi::Gap gap) {
   return "an access was narrower than its object's race shadow, and was not checked for races";
 }
 
-Distance DistanceBetween(uint64_t a, uint64_t b) {
-  if (WarpOf(a) == WarpOf(b)) return Distance::kWarp;
+// Whether `lane` took part in the last shuffle or vote of the thread that sent `record`.
+bool Met(const abi::Record& record, uint32_t lane) {
+  // Of 64 lanes, a suspect has the 32 that matter, and an access has the upper 32 as its operand.
+  const bool is_apart = lane >= abi::kWarpSize && record.kind == RecordKind::kAccess;
+  return ((is_apart ? record.operand : record.met_lanes) >> lane % abi::kWarpSize & 1) != 0;
+}
+
+Distance DistanceBetween(const LaunchFacts& launch, uint64_t a, uint64_t b) {
+  if (launch.WarpOf(a) == launch.WarpOf(b)) return Distance::kWarp;
   return BlockOf(a) == BlockOf(b) ? Distance::kBlock : Distance::kLaunch;
 }
 
@@ -157,14 +164,14 @@ class LaunchAnalysis::State {
     if (order_.IsBefore(other_launch, other, record)) return;
     const bool same_launch = other_launch.id == launch_->id;
     const Distance distance =
-        same_launch ? DistanceBetween(record.thread, other.thread) : Distance::kProgram;
+        same_launch ? DistanceBetween(*launch_, record.thread, other.thread) : Distance::kProgram;
     const std::optional<Verdict> verdict =
         Grade({.first = other_launch.description->sites[other.site],
                .second = launch_->description->sites[record.site],
                .distance = distance,
                .same_value_hash = other_hash == record.detail,
                .warp_op_between = distance == Distance::kWarp && other.clock < record.met_clock &&
-                                  (record.met_lanes >> LaneOf(other.thread) & 1) != 0,
+                                  Met(record, launch_->LaneOf(other.thread)),
                .kernel_signals = kernel_signals_,
                .used_block_scope = order_.saw_block_scope()});
     if (!verdict) return;

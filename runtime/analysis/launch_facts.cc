@@ -86,7 +86,8 @@ std::optional<abi::StampLayout> ChooseStampLayout(const abi::KernelDescription& 
   const auto accesses =
       std::ranges::count(description.sites, abi::SiteKind::kAccess, &abi::Site::kind);
   const int thread_shift = abi::kSiteShift + std::max(BitsToCount(accesses + 1), abi::kMinSiteBits);
-  const int clock_shift = thread_shift + std::max(BitsToCount(Volume(block)), abi::kWarpBits);
+  const int clock_shift =
+      thread_shift + BitsToCount(std::max<uint64_t>(Volume(block), description.warp_size));
   const int block_bits = BitsToCount(Volume(grid));
   const int taken = clock_shift + block_bits;
 

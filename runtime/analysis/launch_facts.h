@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -21,8 +22,6 @@ struct Actor {
 };
 
 inline uint64_t BlockOf(uint64_t thread) { return thread >> abi::kThreadIndexBits; }
-inline uint64_t WarpOf(uint64_t thread) { return thread >> abi::kWarpBits; }
-inline uint32_t LaneOf(uint64_t thread) { return thread % abi::kWarpSize; }
 inline uint32_t IndexInBlock(uint64_t thread) { return thread % (1 << abi::kThreadIndexBits); }
 
 inline Actor ActorOf(const abi::Record& record) {
@@ -46,6 +45,9 @@ struct LaunchFacts {
   uint32_t host_thread_id = 0;
   std::string host_thread_name;
 
+  int WarpBits() const { return std::countr_zero(description->warp_size); }
+  uint64_t WarpOf(uint64_t thread) const { return thread >> WarpBits(); }
+  uint32_t LaneOf(uint64_t thread) const { return thread & (description->warp_size - 1); }
   bool Owns(uint64_t stamp) const { return (stamp ^ stamps.base) >> stamps.launch_shift == 0; }
   bool IsValid(const Actor& actor) const;
   // Nothing if the stamp is damaged.

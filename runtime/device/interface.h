@@ -12,6 +12,7 @@ namespace devsan::device {
 // need is compiled out. Every field is 32 bits wide.
 struct KernelTraits {
   abi::Checks checks;
+  uint32_t warp_size;
   uint32_t has_atomics;
   uint32_t has_flags;  // Fences, acquires or releases: flag accesses are recorded.
   uint32_t has_named_barriers;

@@ -215,6 +215,8 @@ DEVSAN_INLINE uint64_t Warp(Lane* /*lane*/, abi::WarpOp op, uint32_t mask, uint6
       DEVSAN_REDUCE(kReduceAnd, "and.b32");
       DEVSAN_REDUCE(kReduceOr, "or.b32");
       DEVSAN_REDUCE(kReduceXor, "xor.b32");
+    default:
+      __builtin_unreachable();
   }
   return uint64_t{predicate} << 32 | result;
 }

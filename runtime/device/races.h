@@ -26,10 +26,15 @@ class StampOrder {
     return shared_ || (a ^ b) >> layout_.block_shift == 0;
   }
   DEVSAN_INLINE bool SameWarp(uint64_t a, uint64_t b) const {
-    return Agree(a, b, layout_.thread_shift + abi::kWarpBits);
+    return Agree(a, b, layout_.thread_shift + abi::kWarpBits + (HasWideWarps() ? 1 : 0));
   }
   DEVSAN_INLINE uint32_t ClockOf(uint64_t stamp) const {
     return (stamp & ClockBits()) >> layout_.clock_shift;
+  }
+  // The half of a mask that holds the stamp's lane, as IsIn takes it.
+  template <typename T>
+  DEVSAN_INLINE T HalfFor(uint64_t stamp, T lower, T upper) const {
+    return HasWideWarps() && (stamp >> layout_.thread_shift & abi::kWarpSize) != 0 ? upper : lower;
   }
   DEVSAN_INLINE bool IsIn(uint32_t lanes, uint64_t stamp) const {
     return (lanes >> (stamp >> layout_.thread_shift) % abi::kWarpSize & 1) != 0;
@@ -42,7 +47,8 @@ class StampOrder {
     if (Agree(old, thread_.stamp, layout_.thread_shift)) return true;
     if (devsan_traits.has_warp_syncs == 0 || !SameWarp(old, thread_.stamp)) return false;
     const Clocks& clocks = thread_.clocks;
-    return ClockOf(old) < (IsIn(clocks.group_lanes, old) ? clocks.group : clocks.warp);
+    const uint32_t group = HalfFor(old, clocks.group_lanes, clocks.upper_group_lanes);
+    return ClockOf(old) < (IsIn(group, old) ? clocks.group : clocks.warp);
   }
 
   DEVSAN_INLINE bool Conflict(uint64_t old, uint64_t mine) const {
@@ -98,7 +104,7 @@ DEVSAN_INLINE bool MayBeUnordered(const abi::Launch& launch, uint64_t other_laun
 }
 
 // `lanes` holds the lanes of the thread's last shuffle or vote in its low half, and in its high
-// half those of its last partial __syncwarp.
+// half those of its last partial __syncwarp. Of 64 lanes, it has the 32 around `old`'s.
 DEVSAN_OUT_OF_LINE void ReportSuspect(const abi::Launch* launch, Lane* lane, uint64_t address,
                                       uint64_t old, uint64_t mine, Words times, uint64_t lanes) {
   Thread thread{};
@@ -115,8 +121,9 @@ DEVSAN_OUT_OF_LINE void ReportSuspect(const abi::Launch* launch, Lane* lane, uin
     const bool same_block = order.SameBlock(old, mine);
     const bool same_warp = order.SameWarp(old, mine);
     const bool met_between = same_warp && order.IsIn(lanes, old) && order.ClockOf(old) < times[3];
+    const bool synced_part = HasWideWarps() ? devsan_traits.has_warp_syncs != 0 : lanes >> 32 != 0;
     host_may_clear |=
-        (same_block && devsan_traits.has_named_barriers != 0) || (same_warp && lanes >> 32 != 0);
+        (same_block && devsan_traits.has_named_barriers != 0) || (same_warp && synced_part);
     merge_key = (old >> abi::kSiteShift & BitsBetween(0, site_bits)) << 2 |
                 (uint64_t{same_block} + uint64_t{same_warp} + uint64_t{met_between});
   } else {
@@ -242,9 +249,11 @@ DEVSAN_INLINE void CheckRaces(const Thread& thread, const Access& access,
   const bool stores = info.Writes() && info.strength != abi::Strength::kAtomic;
   const uint32_t hash = info.kind == abi::AccessKind::kStore ? HashValue(operands, access.size) : 0;
   if (Enabled(abi::kExactRaces) && !IsLocal(thread.context.lane, access.address)) {
-    SendInOrder(thread,
-                At(thread.context.lane, access.address,
-                   {.kind = abi::RecordKind::kAccess, .site = access.site, .detail = hash}));
+    SendInOrder(thread, At(thread.context.lane, access.address,
+                           {.kind = abi::RecordKind::kAccess,
+                            .site = access.site,
+                            .operand = thread.clocks.upper_met_lanes,
+                            .detail = hash}));
   }
   if (!shared && view.writes == nullptr && (stores || view.reads == nullptr)) return;
 
@@ -268,6 +277,18 @@ DEVSAN_INLINE void CheckRaces(const Thread& thread, const Access& access,
 
   if (__builtin_expect((check.write_suspect() | check.read_suspect()) == 0, 1)) return;
   const uint64_t lanes = uint64_t{thread.clocks.group_lanes} << 32 | thread.clocks.met_lanes;
+  if (HasWideWarps()) {
+    const uint64_t upper =
+        uint64_t{thread.clocks.upper_group_lanes} << 32 | thread.clocks.upper_met_lanes;
+    const auto report = [&](uint64_t old) __attribute__((always_inline)) {
+      ReportSuspects(thread.context.launch, thread.context.lane, access.address, old, 0, mine,
+                     PackTimes(thread.clocks),
+                     StampOrder(thread, shared).HalfFor(old, lanes, upper));
+    };
+    report(check.write_suspect());
+    report(check.read_suspect());
+    return;
+  }
   ReportSuspects(thread.context.launch, thread.context.lane, access.address, check.write_suspect(),
                  check.read_suspect(), mine, PackTimes(thread.clocks), lanes);
 }

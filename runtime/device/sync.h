@@ -35,7 +35,7 @@ DEVSAN_INLINE uint32_t BlockBarrier(Thread& thread, abi::BarrierOp op, uint32_t 
   if (Enabled(abi::kCheckRaces)) {
     clocks.barrier = Tick(thread, meeting.clock);
     clocks.warp = clocks.barrier;
-    clocks.group_lanes = 0;
+    clocks.group_lanes = clocks.upper_group_lanes = 0;
     thread.barrier_span = uint64_t{clocks.barrier} << thread.context.launch->stamps.clock_shift;
     if (RecordsFlags()) thread.news = meeting.news & kHasFenced;
   }
@@ -73,47 +73,63 @@ DEVSAN_INLINE uint32_t NamedBarrier(Thread& thread, abi::BarrierOp op, uint32_t 
   return result;
 }
 
-DEVSAN_INLINE bool CoversWarp(const Lane* lane, uint32_t mask) {
-  const uint32_t lanes = BlockThreads(lane) - ThreadIndex(lane) / abi::kWarpSize * abi::kWarpSize;
-  return mask == ~0U || (lanes < abi::kWarpSize && ~mask << (abi::kWarpSize - lanes) == 0);
+DEVSAN_INLINE bool CoversWarp(const Lane* lane, uint64_t lanes) {
+  const uint32_t size = devsan_traits.warp_size;
+  const uint32_t present = BlockThreads(lane) - ThreadIndex(lane) / size * size;
+  if (HasWideWarps()) return ~lanes << (present < size ? size - present : 0) == 0;
+  const auto mask = static_cast<uint32_t>(lanes);
+  return mask == ~0U || (present < size && ~mask << (size - present) == 0);
 }
 
+// The lanes of one operation. `mask` is its operand of that name; see abi::WarpOp.
+struct Party {
+  abi::WarpOp op;
+  uint32_t mask;
+  uint64_t lanes;
+};
+
 // One record speaks for all the lanes, and precedes whatever they send next.
-DEVSAN_INLINE void SendForLanes(Thread& thread, abi::RecordKind kind, uint32_t mask,
-                                uint32_t site) {
+DEVSAN_INLINE void SendForLanes(Thread& thread, abi::RecordKind kind, Party party, uint32_t site) {
   Lane* lane = thread.context.lane;
-  // The mask may name lanes that have exited.
-  const auto present = static_cast<uint32_t>(Warp(lane, abi::WarpOp::kBallot, mask, 1, 0, 0, site));
-  if ((present & (LaneBit(lane) - 1)) == 0) {
-    SendInOrder(thread, {.kind = kind, .site = site, .operand = mask});
+  bool is_lowest = __builtin_ctzll(party.lanes) == static_cast<int>(LaneIndex(lane));
+  if (!abi::IsWavefrontOp(party.op)) {
+    // The mask may name lanes that have exited.
+    const auto present =
+        static_cast<uint32_t>(Warp(lane, abi::WarpOp::kBallot, party.mask, 1, 0, 0, site));
+    is_lowest = (present & ((1U << LaneIndex(lane)) - 1)) == 0;
   }
-  WaitForLowestLane(mask);
+  if (is_lowest) SendInOrder(thread, {.kind = kind, .site = site, .operand = party.lanes});
+  WaitForLowestLane(party.mask);
 }
 
 // Call it directly after the operation.
-DEVSAN_INLINE void AdvanceWarpClocks(Thread& thread, abi::WarpOp op, uint32_t mask, uint32_t site) {
+DEVSAN_INLINE void AdvanceWarpClocks(Thread& thread, Party party, uint32_t site) {
   Lane* lane = thread.context.lane;
   Clocks& clocks = thread.clocks;
+  const uint32_t mask = party.mask;
+  const bool syncs = party.op == abi::WarpOp::kSync || party.op == abi::WarpOp::kWaveSync;
   const bool acquired = RecordsFlags() && AnyInWarpHas(lane, mask, thread.news, kHasAcquired);
-  const bool fenced = RecordsFlags() && op == abi::WarpOp::kSync &&
-                      AnyInWarpHas(lane, mask, thread.news, kHasFenced);
+  const bool fenced = RecordsFlags() && syncs && AnyInWarpHas(lane, mask, thread.news, kHasFenced);
   const uint32_t horizon = Tick(thread, LatestClockInWarp(lane, mask, clocks.now));
   if (fenced) thread.news |= kHasFenced;
 
-  if (op != abi::WarpOp::kSync) {
+  if (!syncs) {
     clocks.met = horizon;
-    clocks.met_lanes = mask;
-    if (acquired) SendForLanes(thread, abi::RecordKind::kShare, mask, site);
-  } else if (CoversWarp(lane, mask)) {
+    clocks.met_lanes = party.lanes;
+    clocks.upper_met_lanes = party.lanes >> 32;
+    if (acquired) SendForLanes(thread, abi::RecordKind::kShare, party, site);
+  } else if (CoversWarp(lane, party.lanes)) {
     clocks.warp = horizon;
-    clocks.group_lanes = 0;
+    clocks.group_lanes = clocks.upper_group_lanes = 0;
   } else {
     clocks.group = horizon;
-    clocks.group_lanes = mask;
-    SendForLanes(thread, abi::RecordKind::kPartialSync, mask, site);
+    clocks.group_lanes = party.lanes;
+    clocks.upper_group_lanes = party.lanes >> 32;
+    SendForLanes(thread, abi::RecordKind::kPartialSync, party, site);
   }
   if (acquired) {
-    thread.news = mask == ~0U ? thread.news & ~kHasAcquired : thread.news | kHasAcquired;
+    const bool all = party.lanes == (HasWideWarps() ? ~uint64_t{0} : ~0U);
+    thread.news = all ? thread.news & ~kHasAcquired : thread.news | kHasAcquired;
   }
 }
 
@@ -127,19 +143,24 @@ struct WarpOperands {
   uint64_t origin;
 };
 
-DEVSAN_INLINE bool IsShuffle(abi::WarpOp op) {
-  return op >= abi::WarpOp::kShuffleIndex && op <= abi::WarpOp::kShuffleButterfly;
+DEVSAN_INLINE bool MovesBits(abi::WarpOp op) {
+  return (op >= abi::WarpOp::kShuffleIndex && op <= abi::WarpOp::kShuffleButterfly) ||
+         op == abi::WarpOp::kBallot || op == abi::WarpOp::kWaveShuffle ||
+         op == abi::WarpOp::kWaveBallot;
 }
 
 // Returns the result's unwritten bits, then their origin.
 using WordPair = uint64_t __attribute__((vector_size(16)));
 DEVSAN_INLINE WordPair MoveUnwritten(Lane* lane, abi::WarpOp op, WarpOperands in, uint32_t site) {
-  const auto unwritten =
-      static_cast<uint32_t>(Warp(lane, op, in.mask, in.unwritten, in.source, in.clamp, site));
+  uint64_t unwritten = Warp(lane, op, in.mask, in.unwritten, in.source, in.clamp, site);
+  if (op != abi::WarpOp::kWaveBallot) unwritten = static_cast<uint32_t>(unwritten);
   if (op == abi::WarpOp::kBallot) {
     op = abi::WarpOp::kShuffleIndex;
     in.source = unwritten != 0 ? __builtin_ctz(unwritten) : 0;
     in.clamp = abi::kWarpSize - 1;
+  } else if (op == abi::WarpOp::kWaveBallot) {
+    op = abi::WarpOp::kWaveShuffle;
+    in.source = unwritten != 0 ? __builtin_ctzll(unwritten) : 0;
   }
   const auto low =
       static_cast<uint32_t>(Warp(lane, op, in.mask, in.origin, in.source, in.clamp, site));
@@ -152,21 +173,25 @@ DEVSAN_INLINE uint64_t WarpOperation(Thread& thread, abi::WarpOp op, WarpOperand
   Lane* lane = thread.context.lane;
   const uint32_t mask = operands.mask;
   if (op == abi::WarpOp::kActiveMask) return Warp(lane, op, 0, 0, 0, 0, site);
-  if (Enabled(abi::kAllChecks) &&
-      __builtin_expect((mask >> ThreadIndex(lane) % abi::kWarpSize & 1) == 0, 0)) {
+  if (op == abi::WarpOp::kWaveStep) return Warp(lane, op, mask, 0, 0, 0, site);
+  Party party = {op, mask, mask};
+  if (abi::IsWavefrontOp(op)) {
+    if (Enabled(abi::kCheckRaces)) {
+      party.lanes = Warp(lane, abi::WarpOp::kWaveBallot, mask, 1, 0, 0, site);
+    }
+  } else if (Enabled(abi::kAllChecks) && __builtin_expect((mask >> LaneIndex(lane) & 1) == 0, 0)) {
     // Like a bad access, it is skipped, and so reported whichever tool is on.
     Send(thread.context, {.kind = abi::RecordKind::kLaneNotInMask, .site = site, .operand = mask});
     return static_cast<uint32_t>(operands.value);
   }
 
-  const bool moves_bits =
-      Enabled(abi::kCheckUnwritten) && (IsShuffle(op) || op == abi::WarpOp::kBallot);
+  const bool moves_bits = Enabled(abi::kCheckUnwritten) && MovesBits(op);
   const uint32_t news = thread.news | (moves_bits && operands.unwritten != 0 ? kHasUnwritten : 0);
   if (moves_bits || Enabled(abi::kCheckRaces)) OfferToWarp(lane, {thread.clocks.now, news});
   const uint64_t result =
       Warp(lane, op, mask, operands.value, operands.source, operands.clamp, site);
   const bool any_unwritten = moves_bits && AnyInWarpHas(lane, mask, news, kHasUnwritten);
-  if (Enabled(abi::kCheckRaces)) AdvanceWarpClocks(thread, op, mask, site);
+  if (Enabled(abi::kCheckRaces)) AdvanceWarpClocks(thread, party, site);
 
   if (__builtin_expect(any_unwritten, 0)) {
     const WordPair moved = MoveUnwritten(lane, op, operands, site);

@@ -16,6 +16,8 @@ DEVSAN_INLINE bool RecordsFlags() {
   return Enabled(abi::kCheckRaces) && devsan_traits.has_flags != 0;
 }
 
+DEVSAN_INLINE bool HasWideWarps() { return devsan_traits.warp_size == abi::kWideWarpSize; }
+
 // All that a report needs.
 struct Context {
   const abi::Launch* launch;
@@ -31,6 +33,9 @@ struct Clocks {
   uint32_t group_lanes;
   uint32_t met;  // A shuffle or vote of `met_lanes`.
   uint32_t met_lanes;
+  // Lanes 32 to 63 of those two. They are apart so that they fold away where warps are narrow.
+  uint32_t upper_group_lanes;
+  uint32_t upper_met_lanes;
 };
 
 struct Thread {
@@ -64,8 +69,8 @@ struct Thread {
 };
 static_assert(sizeof(Thread) <= kThreadSize);
 
-DEVSAN_INLINE uint32_t LaneBit(const Lane* lane) {
-  return 1U << ThreadIndex(lane) % abi::kWarpSize;
+DEVSAN_INLINE uint32_t LaneIndex(const Lane* lane) {
+  return ThreadIndex(lane) % devsan_traits.warp_size;
 }
 
 DEVSAN_INLINE bool IsShared(uint64_t shared_window, uint64_t address) {

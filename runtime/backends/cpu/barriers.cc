@@ -13,11 +13,12 @@ void MakeReady(Warp& warp) {
 
 }  // namespace
 
-void Barriers::Reset(Warp* warps, uint32_t warp_count) {
+void Barriers::Reset(Warp* warps, uint32_t warp_count, uint32_t warp_size) {
   for (const int id : Bits(in_use_)) barriers_[id] = {};
   in_use_ = 0;
   warps_ = warps;
-  block_threads_ = warp_count * abi::kWarpSize;
+  warp_size_ = warp_size;
+  block_threads_ = warp_count * warp_size;
   live_warps_ = ~0U >> (32 - warp_count);
 }
 
@@ -34,7 +35,7 @@ uint32_t Barriers::Arrive(Warp& warp) {
     for (const int lane : Bits(warp.live)) barrier.true_votes += warp.threads[lane].value;
   }
   barrier.expected_threads = first.source;
-  barrier.arrived_threads += abi::kWarpSize;
+  barrier.arrived_threads += warp_size_;
   const bool waits = op != BarrierOp::kArrive;
   if (waits) {
     barrier.waiting_warps |= warp.bit;

@@ -1,5 +1,5 @@
 // A block's sixteen barriers. As in PTX, a warp arrives once all its live lanes have, and then
-// counts as 32 threads.
+// counts as a full warp.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ class Barriers {
  public:
   static constexpr uint32_t kCount = 16;
 
-  void Reset(Warp* warps, uint32_t warp_count);
+  void Reset(Warp* warps, uint32_t warp_count, uint32_t warp_size);
   // Every live lane of `warp` is at a barrier.
   uint32_t Arrive(Warp& warp);
   // The last lane of `warp` has exited.
@@ -34,6 +34,7 @@ class Barriers {
   uint32_t ReleaseIfComplete(uint32_t id);
 
   Warp* warps_ = nullptr;
+  uint32_t warp_size_ = 0;
   uint32_t block_threads_ = 0;  // In whole warps.
   uint32_t live_warps_ = 0;
   uint32_t in_use_ = 0;

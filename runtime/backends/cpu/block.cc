@@ -19,7 +19,7 @@ constexpr uint64_t kStackStagger = 5 * uint64_t{64};
 }  // namespace
 
 Failure Block::Prepare(const BlockPlan& plan) {
-  const bool same_shape = plan.block == plan_.block;
+  const bool same_shape = plan.block == plan_.block && plan.warp_size == plan_.warp_size;
   plan_ = plan;
   if (!same_shape || !barriers_.AllExited()) NumberThreads();
 
@@ -51,14 +51,14 @@ void Block::NumberThreads() {
   const auto [width, height, depth] = plan_.block;
   thread_count_ = width * height * depth;
   threads_.assign(thread_count_ + 1, {});
-  warps_.assign(RoundUp(thread_count_, abi::kWarpSize) / abi::kWarpSize, {});
+  warps_.assign(RoundUp(thread_count_, plan_.warp_size) / plan_.warp_size, {});
   uint32_t linear = 0;
   for (uint32_t z = 0; z < depth; ++z) {
     for (uint32_t y = 0; y < height; ++y) {
       for (uint32_t x = 0; x < width; ++x, ++linear) {
         Thread& thread = threads_[linear];
         static_cast<abi::CpuLane&>(thread) = {this, {x, y, z}, linear, 0, 0, 0, 0};
-        thread.bit = 1U << linear % abi::kWarpSize;
+        thread.bit = Lanes{1} << linear % plan_.warp_size;
       }
     }
   }
@@ -75,11 +75,12 @@ void Block::Begin(uint64_t block_index) {
   random_ = plan_.seed == 0 ? 0 : Scramble(plan_.seed, block_index);
   const size_t count = warps_.size();
   for (size_t position = 0; position < count; ++position) {
-    const size_t first = ShuffledIndex(position, count, count, random_) * abi::kWarpSize;
-    const size_t lanes = std::min<size_t>(abi::kWarpSize, thread_count_ - first);
-    warps_[position].Begin(&threads_[first], 1U << position, ~0U >> (abi::kWarpSize - lanes));
+    const size_t first = ShuffledIndex(position, count, count, random_) * plan_.warp_size;
+    const size_t lanes = std::min<size_t>(plan_.warp_size, thread_count_ - first);
+    warps_[position].Begin(&threads_[first], 1U << position,
+                           ~Lanes{0} >> (abi::kWideWarpSize - lanes));
   }
-  barriers_.Reset(warps_.data(), count);
+  barriers_.Reset(warps_.data(), count, plan_.warp_size);
   first_choice_ = 0;
 }
 
@@ -98,7 +99,7 @@ Turn Block::Run() {
   if (aborted_) return Turn::kAborted;
   if (barriers_.AllExited()) return Turn::kFinished;
   if (meetings_left_ <= 0) return Turn::kYielded;
-  uint32_t polling = 0;
+  Lanes polling = 0;
   for (const Warp& warp : warps_) {
     polling |= warp.polling;
     progressed_ |= warp.ran != warp.polling;

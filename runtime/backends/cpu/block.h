@@ -23,6 +23,7 @@ struct BlockPlan {
   const void* arguments = nullptr;
   Dim3 grid{};
   Dim3 block{};
+  uint32_t warp_size = abi::kWarpSize;
   uint32_t dynamic_shared_size = 0;
   uint32_t scratch_size = 0;
   uint64_t stack_size = 0;

@@ -22,6 +22,33 @@ uint64_t ActiveMask(Lane* lane, uint32_t site) {
   return WarpOp(lane, Op::kActiveMask, 0, 0, 0, 0, site);
 }
 
+TEST(BlockTest, AWavefrontMeetsAtTheLowestRankFirst) {
+  TestDevice device;
+  device.warp_size = abi::kWideWarpSize;
+  Values odd(100);
+  const Values joined = device.Results(100, [&](Lane* lane) {
+    const uint32_t me = lane->linear_index;
+    if (me % 2 != 0) odd[me] = WarpOp(lane, Op::kWaveBallot, 1, 1);
+    EXPECT_EQ(WarpOp(lane, Op::kWaveShuffle, 2, me, 33), me / 64 * 64 + 33);
+    return WarpOp(lane, Op::kWaveBallot, 3, 1);
+  });
+  EXPECT_EQ(odd[63], 0xAAAA'AAAA'AAAA'AAAA);
+  EXPECT_EQ(joined[0], ~uint64_t{0});
+  EXPECT_EQ(joined[99], (uint64_t{1} << 36) - 1);
+}
+
+TEST(BlockTest, AWavefrontWaitsForItsLaneThatPolls) {
+  TestDevice device;
+  device.warp_size = abi::kWideWarpSize;
+  std::atomic<int> flag = 0;
+  const Values joined = device.Results(128, [&](Lane* lane) {
+    if (lane->linear_index == 40) PollUntil(lane, flag, 1);
+    if (lane->linear_index == 127) flag = 1;
+    return WarpOp(lane, Op::kWaveBallot, 0, 1);
+  });
+  EXPECT_EQ(joined, Values(128, ~uint64_t{0}));
+}
+
 TEST(BlockTest, ThreadsThatNeverWaitShareOneStack) {
   const Values ends = TestDevice().Results(1024, [](Lane* lane) { return lane->stack_end; });
   EXPECT_EQ(ends, Values(1024, ends[0]));

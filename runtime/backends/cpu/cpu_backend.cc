@@ -35,7 +35,9 @@ class CpuBackend final : public Backend {
         free_memory_(memory) {}
 
   std::string Name() override { return "devsan virtual device"; }
-  abi::Target Target() override { return {abi::Target::Kind::kCpu, model_.architecture}; }
+  abi::Target Target() override {
+    return {abi::Target::Kind::kCpu, model_.architecture, model_.gfx};
+  }
   std::optional<int> Attribute(int attribute) override {
     return model_.Attribute(attribute, ordinal_);
   }
@@ -101,7 +103,8 @@ class CpuBackend final : public Backend {
 }  // namespace cpu
 
 Result<std::vector<std::unique_ptr<Backend>>> CreateCpuBackends(const CpuOptions& options) {
-  Result<cpu::DeviceModel> model = cpu::DeviceModel::Find(options.architecture);
+  Result<cpu::DeviceModel> model = options.gfx != 0 ? cpu::DeviceModel::FindAmd(options.gfx)
+                                                    : cpu::DeviceModel::Find(options.architecture);
   if (!model) return model.error();
   if (options.devices == 0 || options.devices > cpu::kMaxDevices) {
     return Error{ErrorKind::kInvalidValue,

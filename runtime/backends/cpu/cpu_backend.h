@@ -12,6 +12,7 @@ namespace devsan {
 
 struct CpuOptions {
   uint32_t architecture = 80;            // What the devices say they are: 80 for sm_80.
+  uint32_t gfx = 0;                      // Makes them AMD devices instead: 0x90a for gfx90a.
   uint64_t memory = uint64_t{16} << 30;  // For each device.
   uint32_t devices = 1;
   uint32_t jobs = 0;  // Workers that run blocks; zero for one on each core.

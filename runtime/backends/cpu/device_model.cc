@@ -6,6 +6,7 @@
 #include <climits>
 #include <string>
 
+#include "runtime/abi/access.h"
 #include "runtime/abi/record.h"
 #include "runtime/backends/cpu/mapping.h"
 
@@ -27,9 +28,7 @@ constexpr std::pair<cudaDeviceAttr, int> kCommonAttributes[] = {
     {cudaDevAttrMaxGridDimX, INT_MAX},
     {cudaDevAttrMaxGridDimY, 65535},
     {cudaDevAttrMaxGridDimZ, 65535},
-    {cudaDevAttrMaxSharedMemoryPerBlock, 48 << 10},
     {cudaDevAttrTotalConstantMemory, 64 << 10},
-    {cudaDevAttrWarpSize, abi::kWarpSize},
     {cudaDevAttrMaxPitch, INT_MAX},
     {cudaDevAttrMaxRegistersPerBlock, 65536},
     {cudaDevAttrMaxRegistersPerMultiprocessor, 65536},
@@ -75,6 +74,21 @@ Result<DeviceModel> DeviceModel::Find(uint32_t architecture) {
                                              "; give --virtual-arch one of " + known};
 }
 
+Result<DeviceModel> DeviceModel::FindAmd(uint32_t gfx) {
+  const uint32_t major = gfx >> 8 < 0x10 ? gfx >> 8 : (gfx >> 12) * 10 + (gfx >> 8 & 15);
+  if (major < 9 || major > 12) {
+    return Error{
+        ErrorKind::kInvalidValue,
+        "the virtual device can be an AMD GPU of the families gfx9 to gfx12; build for one, "
+        "such as with --offload-arch=gfx90a"};
+  }
+  return DeviceModel{major * 10 + (gfx >> 4 & 15), 2048, 32, gfx == 0x950 ? 160U : 64U, gfx};
+}
+
+uint32_t DeviceModel::WarpSize() const {
+  return gfx != 0 ? abi::WavefrontSize(gfx) : abi::kWarpSize;
+}
+
 std::optional<int> DeviceModel::Attribute(int attribute, int ordinal) const {
   if (attribute < 1 || attribute >= cudaDevAttrMax) return std::nullopt;
   for (const auto& [key, value] : kCommonAttributes) {
@@ -85,6 +99,10 @@ std::optional<int> DeviceModel::Attribute(int attribute, int ordinal) const {
       return architecture / 10;
     case cudaDevAttrComputeCapabilityMinor:
       return architecture % 10;
+    case cudaDevAttrWarpSize:
+      return WarpSize();
+    case cudaDevAttrMaxSharedMemoryPerBlock:
+      return gfx != 0 ? MaxSharedSize() : 48 << 10;
     case cudaDevAttrMaxThreadsPerMultiProcessor:
       return max_threads;
     case cudaDevAttrMaxBlocksPerMultiprocessor:
@@ -107,7 +125,7 @@ uint32_t DeviceModel::Occupancy(uint64_t block_threads, uint64_t shared_size) co
     return 0;
   }
   const uint64_t shared = std::max<uint64_t>(RoundUp(shared_size + ReservedSharedSize(), 128), 1);
-  return std::min<uint64_t>({max_blocks, max_threads / RoundUp(block_threads, abi::kWarpSize),
+  return std::min<uint64_t>({max_blocks, max_threads / RoundUp(block_threads, WarpSize()),
                              uint64_t{shared_kib} * 1024 / shared});
 }
 

@@ -61,13 +61,13 @@ class Formatter {
     return std::string_view(text, strnlen(text, size));
   }
 
-  // Arguments are packed in order, each aligned to its size.
   template <typename T>
   std::optional<T> NextArgument() {
     if (arguments_ == 0 || printed_.result == kMaxArguments) return std::nullopt;
-    const uint64_t offset = RoundUp(offset_, sizeof(T));
+    const uint64_t wide = arguments_ & abi::kWideArguments;
+    const uint64_t offset = RoundUp(offset_, wide != 0 ? sizeof(uint64_t) : sizeof(T));
     uint64_t size = 0;
-    const uint8_t* bytes = resolve_(context_, arguments_ + offset, &size);
+    const uint8_t* bytes = resolve_(context_, arguments_ - wide + offset, &size);
     if (size < sizeof(T)) return std::nullopt;
     T value;
     std::memcpy(&value, bytes, sizeof(T));

@@ -66,6 +66,7 @@ Grid::Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>&
             .arguments = request_.arguments.data(),
             .grid = request_.grid,
             .block = request_.block,
+            .warp_size = kernel_.warp_size(),
             .dynamic_shared_size = request_.dynamic_shared_size,
             .stack_size = kernel_.stack_size(),
             .grid_workspace = request_.grid_workspace,

@@ -8,6 +8,9 @@
 #include <cstring>
 #include <string_view>
 
+// LLVM calls these of libgcc's where the processor cannot convert narrow floats.
+extern "C" void __extendhfsf2(), __truncsfhf2(), __truncdfhf2(), __truncsfbf2(), __truncdfbf2();
+
 namespace devsan::cpu {
 namespace {
 
@@ -32,6 +35,15 @@ void* FindImport(const std::string& name) {
 #undef DEVSAN_IMPORT
   for (const auto& [known, address] : kScheduler) {
     if (known == name) return address;
+  }
+  static const std::pair<std::string_view, void (*)()> kConversions[] = {
+      {"__extendhfsf2", __extendhfsf2},
+      {"__truncsfhf2", __truncsfhf2},
+      {"__truncdfhf2", __truncdfhf2},
+      {"__truncsfbf2", __truncsfbf2},
+      {"__truncdfbf2", __truncdfbf2}};
+  for (const auto& [known, function] : kConversions) {
+    if (known == name) return reinterpret_cast<void*>(function);
   }
   // This searches libm and then libc, but not the program, which may define the same names.
   static void* const kLibrary = dlopen(LIBM_SO, RTLD_NOW);
@@ -93,6 +105,7 @@ Result<std::shared_ptr<LoadedKernel>> Kernel::Load(const DeviceModel& model,
                         (image.recursive ? kRecursionStackSize : 0) +
                         (Imports(image, "devsan_cpu_printf") ? kPrintfStackSize : 0);
   kernel->static_shared_size_ = description.static_shared_size;
+  kernel->warp_size_ = description.warp_size;
   kernel->polls_ = Imports(image, "devsan_cpu_poll");
   return std::shared_ptr<LoadedKernel>(std::move(kernel));
 }

@@ -23,6 +23,7 @@ class Kernel final : public LoadedKernel {
 
   abi::CpuKernel entry() const { return entry_; }
   uint64_t stack_size() const { return stack_size_; }
+  uint32_t warp_size() const { return warp_size_; }
   // Whether a block may wait for another one, or for the host.
   bool polls() const { return polls_; }
 
@@ -36,6 +37,7 @@ class Kernel final : public LoadedKernel {
   abi::CpuKernel entry_ = nullptr;
   uint64_t stack_size_ = 0;
   uint32_t static_shared_size_ = 0;
+  uint32_t warp_size_ = 0;
   bool polls_ = false;
   std::atomic<bool> was_brief_ = false;
 };

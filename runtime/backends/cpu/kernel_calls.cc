@@ -44,7 +44,8 @@ uint64_t devsan_cpu_warp(CpuLane* lane, uint32_t op, uint32_t mask, uint64_t val
   thread.source = source;
   thread.clamp = clamp;
   thread.site = site;
-  if ((mask & thread.bit) == 0 && takes_mask) [[unlikely]] {
+  if ((mask & thread.bit) == 0 && takes_mask && !IsWavefrontOp(static_cast<WarpOp>(op)))
+      [[unlikely]] {
     return ResultAlone(thread);
   }
   return Block::Suspend(thread);

@@ -64,7 +64,7 @@ class TestDevice {
     const abi::CpuKernel entry = [](Lane* lane, const void* bytes) {
       (*static_cast<const Arguments*>(bytes)->body)(lane);
     };
-    return {.kernel = *backend().Load("test", {}, ImageThatCalls(entry)),
+    return {.kernel = *backend().Load("test", {.warp_size = warp_size}, ImageThatCalls(entry)),
             .grid = {blocks, 1, 1},
             .block = {threads, 1, 1},
             .arguments = {reinterpret_cast<const char*>(&arguments), sizeof(arguments)},
@@ -99,6 +99,8 @@ class TestDevice {
     EXPECT_EQ(Run(1, threads, store).size(), 0U);
     return results;
   }
+
+  uint32_t warp_size = abi::kWarpSize;  // Of the kernels.
 
  private:
   std::list<KernelBody> bodies_;

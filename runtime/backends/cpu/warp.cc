@@ -19,8 +19,8 @@ abi::Record Thread::MakeRecord(abi::RecordKind kind) const {
           .clock = clock};
 }
 
-void Warp::Begin(Thread* lane_zero, uint32_t warp_bit, uint32_t lanes) {
-  const uint32_t still_chained = lane_zero == threads ? dispatched_ : 0;
+void Warp::Begin(Thread* lane_zero, uint32_t warp_bit, Lanes lanes) {
+  const Lanes still_chained = lane_zero == threads ? dispatched_ : 0;
   *this = {};
   dispatched_ = still_chained;
   threads = lane_zero;
@@ -28,7 +28,7 @@ void Warp::Begin(Thread* lane_zero, uint32_t warp_bit, uint32_t lanes) {
   live = ready = lanes;
 }
 
-void Warp::Chain(uint32_t lanes) {
+void Warp::Chain(Lanes lanes) {
   dispatched_ = lanes;
   Thread* first = nullptr;
   Thread** link = &first;
@@ -47,17 +47,17 @@ void Warp::Collect() {
     Sort(dispatched_, threads[std::countr_zero(dispatched_)].stop.kind);
     return;
   }
-  for (const int lane : Bits(dispatched_)) Sort(1U << lane, threads[lane].stop.kind);
+  for (const int lane : Bits(dispatched_)) Sort(threads[lane].bit, threads[lane].stop.kind);
 }
 
-void Warp::Sort(uint32_t lanes, Stop::Kind kind) {
+void Warp::Sort(Lanes lanes, Stop::Kind kind) {
   if (kind == Stop::Kind::kExit) live &= ~lanes;
   if (kind == Stop::Kind::kPoll) polling |= lanes;
   if (kind == Stop::Kind::kBarrier) at_barrier |= lanes;
   if (kind == Stop::Kind::kWarpOp) at_warp_op |= lanes;
 }
 
-std::optional<LogicalTime> Warp::CommonTime(uint32_t lanes) const {
+std::optional<LogicalTime> Warp::CommonTime(Lanes lanes) const {
   if (lanes == timed_lanes_) return time_;
   const uint64_t first = threads[std::countr_zero(lanes)].stop.AsWord();
   uint64_t differences = 0;
@@ -69,15 +69,18 @@ std::optional<LogicalTime> Warp::CommonTime(uint32_t lanes) const {
   return differences == 0 ? std::optional(time) : std::nullopt;
 }
 
-uint32_t Warp::Meet(std::vector<abi::Record>& records) {
-  uint32_t released = 0;
-  uint32_t at_active_mask = 0;
-  for (uint32_t rest = at_warp_op; rest != 0;) {
+Lanes Warp::Meet(std::vector<abi::Record>& records) {
+  Lanes released = 0;
+  Lanes at_active_mask = 0;
+  Lanes at_rank = 0;
+  for (Lanes rest = at_warp_op; rest != 0;) {
     const int first = std::countr_zero(rest);
-    const uint32_t group = Peers(first, rest);
+    const Lanes group = Peers(first, rest);
     rest &= ~group;
     if (threads[first].stop.op == kActiveMaskOp) {
       at_active_mask |= group;
+    } else if (abi::IsWavefrontOp(static_cast<abi::WarpOp>(threads[first].stop.op))) {
+      at_rank |= group;
     } else if (group == (threads[first].stop.mask & live)) {
       Complete(group, records);
       released |= group;
@@ -88,21 +91,22 @@ uint32_t Warp::Meet(std::vector<abi::Record>& records) {
     return released;
   }
   if (at_active_mask != 0) return MeetAtActiveMask(at_active_mask, records);
+  if (at_rank != 0) return MeetAtLowestRank(at_rank, records);
   return BreakMismatch(records);
 }
 
 // Lanes meet by operation and mask, wherever in the code they are.
-uint32_t Warp::Peers(int lane, uint32_t among) const {
+Lanes Warp::Peers(int lane, Lanes among) const {
   if (among == timed_lanes_) return among;
   const uint64_t stop = threads[lane].stop.AsWord();
-  uint32_t peers = 0;
+  Lanes peers = 0;
   for (const int other : Bits(among)) {
-    if (threads[other].stop.AsWord() == stop) peers |= 1U << other;
+    if (threads[other].stop.AsWord() == stop) peers |= threads[other].bit;
   }
   return peers;
 }
 
-void Warp::Complete(uint32_t group, std::vector<abi::Record>& records) {
+void Warp::Complete(Lanes group, std::vector<abi::Record>& records) {
   CommonTime(group)->GiveTo(threads, group);
   ComputeWarpResults(threads, group);
 
@@ -117,7 +121,7 @@ void Warp::Complete(uint32_t group, std::vector<abi::Record>& records) {
 
 // A lane may leave a site with a small mask while others wait for it there with a larger one. That
 // is right if it comes back with theirs, as in a loop. If it exits instead, the masks disagreed.
-void Warp::NoteBypassed(uint32_t released) {
+void Warp::NoteBypassed(Lanes released) {
   for (const int lane : Bits(at_warp_op & ~bypassed)) {
     Thread& thread = threads[lane];
     for (const int other : Bits(thread.stop.mask & released)) {
@@ -131,25 +135,40 @@ void Warp::NoteBypassed(uint32_t released) {
 }
 
 // Sites are numbered in program order. Only the earliest goes on, so it can catch up with the rest.
-uint32_t Warp::MeetAtActiveMask(uint32_t lanes, std::vector<abi::Record>& records) {
+Lanes Warp::MeetAtActiveMask(Lanes lanes, std::vector<abi::Record>& records) {
   uint32_t earliest = ~0U;
   for (const int lane : Bits(lanes)) earliest = std::min(earliest, threads[lane].site);
-  uint32_t group = 0;
-  for (const int lane : Bits(lanes)) group |= threads[lane].site == earliest ? 1U << lane : 0;
+  Lanes group = 0;
+  for (const int lane : Bits(lanes))
+    group |= threads[lane].site == earliest ? threads[lane].bit : 0;
+  Complete(group, records);
+  return group;
+}
+
+// A wavefront has one program counter, so no lane gets ahead of one that is still in a wait loop.
+Lanes Warp::MeetAtLowestRank(Lanes lanes, std::vector<abi::Record>& records) {
+  if (polling != 0) return 0;
+  int first = std::countr_zero(lanes);
+  if (lanes != timed_lanes_) {
+    for (const int lane : Bits(lanes)) {
+      if (threads[lane].stop.mask < threads[first].stop.mask) first = lane;
+    }
+  }
+  const Lanes group = Peers(first, lanes);
   Complete(group, records);
   return group;
 }
 
 // Finds lanes that wait only for one another and disagree about their masks.
-uint32_t Warp::BreakMismatch(std::vector<abi::Record>& records) {
-  uint32_t stuck = at_warp_op;
-  for (uint32_t before = 0; before != stuck;) {
+Lanes Warp::BreakMismatch(std::vector<abi::Record>& records) {
+  Lanes stuck = at_warp_op;
+  for (Lanes before = 0; before != stuck;) {
     before = stuck;
     for (const int lane : Bits(stuck)) {
       if ((threads[lane].stop.mask & live & ~stuck) != 0) stuck &= ~threads[lane].bit;
     }
   }
-  uint32_t released = 0;
+  Lanes released = 0;
   for (const int lane : Bits(stuck)) {
     for (const int other : Bits(threads[lane].stop.mask & stuck)) {
       if (threads[other].stop.mask == threads[lane].stop.mask) continue;
@@ -159,8 +178,8 @@ uint32_t Warp::BreakMismatch(std::vector<abi::Record>& records) {
     }
   }
   bypassed &= ~released;
-  for (uint32_t rest = released; rest != 0;) {
-    const uint32_t group = Peers(std::countr_zero(rest), rest);
+  for (Lanes rest = released; rest != 0;) {
+    const Lanes group = Peers(std::countr_zero(rest), rest);
     Complete(group, records);
     rest &= ~group;
   }

@@ -13,10 +13,12 @@
 
 namespace devsan::cpu {
 
+using Lanes = uint64_t;  // A bit for each lane of a warp or wavefront.
+
 // Visits the set bits of a mask, lowest first.
 class Bits {
  public:
-  explicit Bits(uint32_t mask) : mask_(mask) {}
+  explicit Bits(uint64_t mask) : mask_(mask) {}
   Bits begin() const { return *this; }
   static Bits end() { return Bits(0); }
   int operator*() const { return std::countr_zero(mask_); }
@@ -24,12 +26,12 @@ class Bits {
   bool operator==(const Bits&) const = default;
 
  private:
-  uint32_t mask_;
+  uint64_t mask_;
 };
 
 // The same for the hottest loops, which a whole warp runs unrolled.
 template <typename Function>
-[[gnu::always_inline]] inline void ForEachLane(uint32_t lanes, Function function) {
+[[gnu::always_inline]] inline void ForEachLane(Lanes lanes, Function function) {
   if (lanes == ~0U) [[likely]] {
 #pragma unroll
     for (int lane = 0; lane < 32; ++lane) function(lane);
@@ -49,7 +51,7 @@ struct Stop {
 
   Kind kind = Kind::kExit;
   uint16_t op = 0;
-  uint32_t mask = 0;  // Or the barrier's number.
+  uint32_t mask = 0;  // Or the barrier's number, or the rank of a wavefront's operation.
 };
 
 struct alignas(64) Thread : abi::CpuLane {
@@ -63,8 +65,6 @@ struct alignas(64) Thread : abi::CpuLane {
   uint32_t source;  // Or the barrier's thread count, or the size of a gather.
   uint32_t clamp;
   uint32_t site;
-  uint32_t bit;  // This lane's, in a mask.
-  void* gathered;
 
   // A lane of its mask that left the same site with another mask; see Warp::NoteBypassed.
   uint32_t bypasser_mask;
@@ -72,6 +72,9 @@ struct alignas(64) Thread : abi::CpuLane {
 
   // Not part of `stop`: lanes at different kinds of barrier must go on, to report their divergence.
   abi::BarrierOp barrier_op;
+  void* gathered;
+
+  Lanes bit;  // This lane's, in a mask.
 
   abi::Record MakeRecord(abi::RecordKind kind) const;
 };
@@ -84,7 +87,7 @@ struct LogicalTime {
     clock = other_clock > clock ? other_clock : clock;
     news |= other_news;
   }
-  void GiveTo(Thread* threads, uint32_t lanes) const {
+  void GiveTo(Thread* threads, Lanes lanes) const {
     if ((clock | news) == 0) return;  // Every lane has this already.
     ForEachLane(lanes, [threads, time = *this](int lane) {
       threads[lane].clock = time.clock;
@@ -99,7 +102,7 @@ struct LogicalTime {
 class Warp {
  public:
   // Makes `lanes` ready to start.
-  void Begin(Thread* lane_zero, uint32_t warp_bit, uint32_t lanes);
+  void Begin(Thread* lane_zero, uint32_t warp_bit, Lanes lanes);
   // Chains the ready lanes, so that each can switch to the next without touching this object, and
   // returns the first.
   Thread* Dispatch() {
@@ -109,38 +112,39 @@ class Warp {
   // Sorts the dispatched lanes into the masks below, once the last of them has stopped.
   void Collect();
   // The merged time of lanes that wait, if they have all stopped alike.
-  std::optional<LogicalTime> CommonTime(uint32_t lanes) const;
+  std::optional<LogicalTime> CommonTime(Lanes lanes) const;
 
   // Call it when no lane is ready. It completes what warp operations it can, and returns the lanes
   // that can go on. Waiting until then, as hardware does, is what makes lanes reconverge.
-  uint32_t Meet(std::vector<abi::Record>& records);
+  Lanes Meet(std::vector<abi::Record>& records);
 
   Thread* threads = nullptr;
   uint32_t bit = 0;  // This warp's, in a mask of the block's warps.
 
   // Masks of lanes. A live lane is running or is in exactly one of the four that follow.
-  uint32_t live = 0;
-  uint32_t ready = 0;
-  uint32_t at_warp_op = 0;
-  uint32_t at_barrier = 0;
-  uint32_t polling = 0;
+  Lanes live = 0;
+  Lanes ready = 0;
+  Lanes at_warp_op = 0;
+  Lanes at_barrier = 0;
+  Lanes polling = 0;
 
-  uint32_t ran = 0;       // Has been ready during this turn of the block.
-  uint32_t bypassed = 0;  // Has a Thread::bypasser.
+  Lanes ran = 0;       // Has been ready during this turn of the block.
+  Lanes bypassed = 0;  // Has a Thread::bypasser.
 
  private:
-  void Chain(uint32_t lanes);
-  void Sort(uint32_t lanes, Stop::Kind kind);
-  uint32_t Peers(int lane, uint32_t among) const;
-  void Complete(uint32_t group, std::vector<abi::Record>& records);
-  void NoteBypassed(uint32_t released);
-  uint32_t MeetAtActiveMask(uint32_t lanes, std::vector<abi::Record>& records);
-  uint32_t BreakMismatch(std::vector<abi::Record>& records);
+  void Chain(Lanes lanes);
+  void Sort(Lanes lanes, Stop::Kind kind);
+  Lanes Peers(int lane, Lanes among) const;
+  void Complete(Lanes group, std::vector<abi::Record>& records);
+  void NoteBypassed(Lanes released);
+  Lanes MeetAtLowestRank(Lanes lanes, std::vector<abi::Record>& records);
+  Lanes MeetAtActiveMask(Lanes lanes, std::vector<abi::Record>& records);
+  Lanes BreakMismatch(std::vector<abi::Record>& records);
   abi::Record Mismatch(int lane, int other, uint32_t other_mask, uint32_t other_site) const;
 
-  uint32_t dispatched_ = 0;
+  Lanes dispatched_ = 0;
   // Collect keeps this, because a converged warp needs it next.
-  uint32_t timed_lanes_ = 0;
+  Lanes timed_lanes_ = 0;
   LogicalTime time_;
 };
 

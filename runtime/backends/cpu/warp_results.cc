@@ -12,7 +12,7 @@ using abi::WarpOp;
 constexpr uint64_t kPredicate = uint64_t{1} << 32;
 
 template <WarpOp kOp>
-void Shuffle(Thread* threads, uint32_t group) {
+void Shuffle(Thread* threads, Lanes group) {
   ForEachLane(group, [=](int lane) {
     Thread& thread = threads[lane];
     const int operand = static_cast<int>(thread.source & 31);
@@ -30,20 +30,28 @@ void Shuffle(Thread* threads, uint32_t group) {
   });
 }
 
-uint32_t Ballot(const Thread* threads, uint32_t group) {
-  uint32_t ballot = 0;
-  for (const int lane : Bits(group)) ballot |= (threads[lane].value != 0 ? 1U : 0U) << lane;
+void ShuffleInWavefront(Thread* threads, Lanes group) {
+  ForEachLane(group, [=](int lane) {
+    const uint32_t from = threads[lane].source % abi::kWideWarpSize;
+    threads[lane].result =
+        (group >> from & 1) != 0 ? static_cast<uint32_t>(threads[from].value) : 0;
+  });
+}
+
+Lanes Ballot(const Thread* threads, Lanes group) {
+  Lanes ballot = 0;
+  for (const int lane : Bits(group)) ballot |= threads[lane].value != 0 ? threads[lane].bit : 0;
   return ballot;
 }
 
-uint32_t Matching(const Thread* threads, uint32_t group, uint64_t value) {
+uint32_t Matching(const Thread* threads, Lanes group, uint64_t value) {
   uint32_t same = 0;
   for (const int lane : Bits(group)) same |= (threads[lane].value == value ? 1U : 0U) << lane;
   return same;
 }
 
 template <typename T, typename Combine>
-uint32_t Reduce(const Thread* threads, uint32_t group, Combine combine) {
+uint32_t Reduce(const Thread* threads, Lanes group, Combine combine) {
   auto total = static_cast<T>(threads[std::countr_zero(group)].value);
   for (const int lane : Bits(group & (group - 1))) {
     const auto value = static_cast<T>(threads[lane].value);
@@ -53,20 +61,20 @@ uint32_t Reduce(const Thread* threads, uint32_t group, Combine combine) {
 }
 
 // The first lane's buffer is filled piece by piece, and the others are copies of it.
-void Gather(Thread* threads, uint32_t group) {
+void Gather(Thread* threads, Lanes group) {
   const Thread& first = threads[std::countr_zero(group)];
   const size_t size = first.source;
   auto* all = static_cast<uint8_t*>(first.gathered);
   for (const int lane : Bits(group)) {
     std::memmove(all + lane * size, reinterpret_cast<const void*>(threads[lane].value), size);
   }
-  for (const int lane : Bits(~group)) std::memset(all + lane * size, 0, size);
+  for (const int lane : Bits(~group & ~0U)) std::memset(all + lane * size, 0, size);
   for (const int lane : Bits(group & ~first.bit)) {
     std::memmove(threads[lane].gathered, all, abi::kWarpSize * size);
   }
 }
 
-uint64_t CommonResult(WarpOp op, const Thread* threads, uint32_t group) {
+uint64_t CommonResult(WarpOp op, const Thread* threads, Lanes group) {
   switch (op) {
     case WarpOp::kActiveMask:
       return group;
@@ -79,6 +87,7 @@ uint64_t CommonResult(WarpOp op, const Thread* threads, uint32_t group) {
       return ballot == 0 || ballot == group ? 1 : 0;
     }
     case WarpOp::kBallot:
+    case WarpOp::kWaveBallot:
       return Ballot(threads, group);
     case WarpOp::kMatchAll: {
       const uint64_t value = threads[std::countr_zero(group)].value;
@@ -107,7 +116,7 @@ uint64_t CommonResult(WarpOp op, const Thread* threads, uint32_t group) {
 
 }  // namespace
 
-void ComputeWarpResults(Thread* threads, uint32_t group) {
+void ComputeWarpResults(Thread* threads, Lanes group) {
   const uint32_t code = threads[std::countr_zero(group)].stop.op;
   if (code == kGatherOp) {
     Gather(threads, group);
@@ -125,6 +134,11 @@ void ComputeWarpResults(Thread* threads, uint32_t group) {
       break;
     case WarpOp::kShuffleButterfly:
       Shuffle<WarpOp::kShuffleButterfly>(threads, group);
+      break;
+    case WarpOp::kWaveShuffle:
+      ShuffleInWavefront(threads, group);
+      break;
+    case WarpOp::kWaveStep:
       break;
     case WarpOp::kMatchAny:
       for (const int lane : Bits(group)) {

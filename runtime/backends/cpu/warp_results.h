@@ -9,6 +9,6 @@ namespace devsan::cpu {
 
 // Sets Thread::result for the lanes of `group`, which wait at the same kind of operation.
 // `threads` starts at lane 0.
-void ComputeWarpResults(Thread* threads, uint32_t group);
+void ComputeWarpResults(Thread* threads, Lanes group);
 
 }  // namespace devsan::cpu
