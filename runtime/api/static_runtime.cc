@@ -9,11 +9,11 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "runtime/api/driver_watch.h"
 #include "runtime/api/elf_file.h"
 #include "runtime/api/session.h"
 #include "runtime/api/unsupported.h"
@@ -117,7 +117,7 @@ bool Redirect(std::vector<Function> functions) {
   return all;
 }
 
-void Examine(const std::string& path, uint64_t bias) {
+void Examine(const std::string& path, const dl_phdr_info& object) {
   const bool is_program = path.empty();
   const std::string name = is_program ? "the program" : path.substr(path.rfind('/') + 1);
   if (name.starts_with("libcudart.so.12")) NoteCuda12();
@@ -125,11 +125,12 @@ void Examine(const std::string& path, uint64_t bias) {
        {"libcudart.", "libcuda.", "libnvidia-", "libcudadebugger", "libdevsan."}) {
     if (name.starts_with(vendors)) return;
   }
+  if (CallsDriverItself(object)) WatchDriverCalls(object);
   const ElfFile file(is_program ? "/proc/self/exe" : path.c_str());
   const bool has_kernels = file.HasSection(".nvFatBinSegment");
   if (IsClosedLibrary(name)) {
     NotePrivateRuntime(name, true);
-  } else if (std::vector<Function> functions = ApiFunctions(file, SHT_SYMTAB, bias);
+  } else if (std::vector<Function> functions = ApiFunctions(file, SHT_SYMTAB, object.dlpi_addr);
              !functions.empty()) {
     if (!Redirect(std::move(functions))) NotePrivateRuntime(name, false);
   } else if (has_kernels && !file.MayHaveSymbol(SHT_DYNSYM, kWitness)) {
@@ -138,23 +139,23 @@ void Examine(const std::string& path, uint64_t bias) {
 }
 
 void ExamineNewObjects() {
-  using Loaded = std::pair<std::string, uint64_t>;  // The path and the bias.
+  using Loaded = std::map<std::pair<std::string, uint64_t>, dl_phdr_info>;  // By path and bias.
   struct Known {
     std::recursive_mutex mutex;
-    std::set<Loaded> objects;
+    Loaded objects;
   };
   static auto& known = *new Known;
   const std::scoped_lock lock(known.mutex);
-  std::set<Loaded> loaded;
+  Loaded loaded;
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* all) {
-        static_cast<std::set<Loaded>*>(all)->emplace(object->dlpi_name, object->dlpi_addr);
+        (*static_cast<Loaded*>(all))[{object->dlpi_name, object->dlpi_addr}] = *object;
         return 0;
       },
       &loaded);
-  const std::set<Loaded> before = std::exchange(known.objects, loaded);
-  for (const Loaded& object : loaded) {
-    if (!before.contains(object)) Examine(object.first, object.second);
+  const Loaded before = std::exchange(known.objects, loaded);
+  for (const auto& [identity, object] : loaded) {
+    if (!before.contains(identity)) Examine(identity.first, object);
   }
 }
 

@@ -17,6 +17,7 @@
 #include <sstream>
 #include <string_view>
 
+#include "runtime/core/dynamic_section.h"
 #include "runtime/core/file.h"
 
 namespace devsan {
@@ -91,26 +92,6 @@ constexpr std::array<std::string_view, 17> kClosedLibraries = {
     "libcusolver", "libcusparse", "libcutensor", "libnccl",    "libnpp",    "libnvcomp",
     "libnvcuvid",  "libnvinfer",  "libnvjpeg",   "libnvoptix", "libnvshmem"};
 
-// Whether the object calls the driver itself. We load the driver too, so its presence says nothing.
-bool NeedsDriver(const dl_phdr_info& object) {
-  for (int i = 0; i < object.dlpi_phnum; ++i) {
-    if (object.dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
-    const auto* first =
-        reinterpret_cast<const Elf64_Dyn*>(object.dlpi_addr + object.dlpi_phdr[i].p_vaddr);
-    uint64_t strings = 0;
-    for (const Elf64_Dyn* entry = first; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-    }
-    if (strings < object.dlpi_addr) strings += object.dlpi_addr;  // Not every loader relocates it.
-    for (const Elf64_Dyn* entry = first; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag != DT_NEEDED) continue;
-      const std::string_view name = reinterpret_cast<const char*>(strings + entry->d_un.d_val);
-      if (name.starts_with("libcuda.so")) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 bool IsReadable(uint64_t address, uint64_t size) {
@@ -153,6 +134,13 @@ bool IsClosedLibrary(std::string_view name) {
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
+bool CallsDriverItself(const dl_phdr_info& object) {
+  const std::string name = std::filesystem::path(object.dlpi_name).filename();
+  if (name.starts_with("libnvidia-") || name.starts_with("libcudadebugger")) return false;
+  // We load the driver too, so its mere presence says nothing.
+  return IsClosedLibrary(name) || DynamicSection(object).Needs("libcuda.so");
+}
+
 std::string FindClosedLibrary() {
   struct Search {
     uint64_t searched_loads = 0;
@@ -167,12 +155,8 @@ std::string FindClosedLibrary() {
         search.loads = object->dlpi_adds;
         if (search.loads == search.searched_loads || !search.found.empty()) return 1;
         const std::string name = std::filesystem::path(object->dlpi_name).filename();
-        if (IsClosedLibrary(name)) {
-          search.found = name;
-        } else if (!name.starts_with("libnvidia-") && !name.starts_with("libcudadebugger") &&
-                   NeedsDriver(*object)) {
-          search.found = "libcuda.so.1";
-        }
+        if (CallsDriverItself(*object))
+          search.found = IsClosedLibrary(name) ? name : "libcuda.so.1";
         return 0;
       },
       nullptr);

@@ -1,6 +1,8 @@
 // Questions about the process that we run in.
 #pragma once
 
+#include <link.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -25,6 +27,8 @@ bool HostIsWaiting();
 
 // Whether this is the file name of a library of the vendor's that has no code for us to check.
 bool IsClosedLibrary(std::string_view name);
+
+bool CallsDriverItself(const dl_phdr_info& object);
 
 // The file name of a loaded library that uses a GPU without going through us, or nothing. Cheap
 // while the set of loaded libraries stays the same.

@@ -70,6 +70,14 @@ Horizon Timeline::HorizonOf(const Device* device) const {
   return horizon;
 }
 
+Horizon Timeline::HorizonOfIdleQueues() const {
+  Horizon horizon;
+  for (const std::shared_ptr<Queue>& queue : unawaited_) {
+    if (queue->tail && queue->tail->Reached()) Include(horizon, *queue);
+  }
+  return horizon;
+}
+
 void Timeline::HostWaitedFor(const VectorClock& clock) {
   host_.Merge(clock);
   Tick floor = now_;

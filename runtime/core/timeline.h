@@ -63,6 +63,7 @@ class Timeline {
   // What a host wait for the stream, for the device, or for every device covers.
   Horizon HorizonOf(const Queue& queue) const;
   Horizon HorizonOf(const Device* device) const;
+  Horizon HorizonOfIdleQueues() const;
   void HostWaitedFor(const VectorClock& clock);
 
  private:

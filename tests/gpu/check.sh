@@ -60,7 +60,11 @@ cases() {
   sed -n "/^on $device  /,\$p" "$log"
 }
 
-step_findings() { cases 150 findings "$here"/tests/*.{clang-O0,clang-O3,nvcc}; }
+step_findings() {
+  local programs=("$here"/tests/*.{clang-O3,nvcc,clang-O0})
+  [[ $device != cuda ]] || programs=("$here/unseen/unseen_code.nvcc" "${programs[@]}")
+  cases 150 findings "${programs[@]}"
+}
 step_rings() { cases 30 rings --ring-records 4 "$here"/tests/{memory_model,races}.clang-O3; }
 
 step_semantics() {

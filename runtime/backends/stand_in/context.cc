@@ -1,6 +1,8 @@
 // The driver's functions for devices and contexts.
 #include "runtime/backends/stand_in/context.h"
 
+#include <dlfcn.h>
+
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -200,4 +202,19 @@ CUresult cuCtxSynchronize() {
   CUcontext context = CurrentContext();
   if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   return context->StatusAfter(context->device->Synchronize());
+}
+
+// It has one version of each function.
+CUresult cuGetProcAddress(const char* name, void** function, int /*version*/, cuuint64_t /*flags*/,
+                          CUdriverProcAddressQueryResult* result) {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&devsan_stand_in_configure), &own);
+  void* library = dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  *function = dlsym(library, (std::string(name) + "_v2").c_str());
+  if (*function == nullptr) *function = dlsym(library, name);
+  if (result != nullptr) {
+    *result =
+        *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  }
+  return CUDA_SUCCESS;
 }

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# --device cuda with a working driver (the stand-in, under the real one's name) and with bad ones.
+set -euo pipefail
+export PATH=$DEVSAN_TOOLCHAIN/bin:$PWD/tree/bin:$PATH DEVSAN_CACHE_DIR=$TEST_TMPDIR/cache
+
+out=$TEST_TMPDIR
+program=tests/gpu/unseen_code.nvcc
+
+# expect STATUS TEXT ARGUMENT...
+expect() {
+  local status=0
+  sanitizer-run "${@:3}" >"$out/report" 2>&1 || status=$?
+  if [[ $status != "$1" ]] || ! grep -q -- "$2" "$out/report"; then
+    cat "$out/report" >&2
+    echo "FAIL: ${*:3} gave status $status, and should give $1 and say: $2" >&2
+    exit 1
+  fi
+}
+
+# with_driver C-SOURCE: makes a libcuda.so.1 of it, and has programs find that.
+with_driver() {
+  mkdir -p "$out/bad"
+  clang -xc - -shared -o "$out/bad/libcuda.so.1" <<<"$1"
+  export LD_LIBRARY_PATH=$out/bad
+}
+
+mkdir "$out/good"
+ln -s "$PWD/tree/lib/devsan/libcuda-stand-in.so" "$out/good/libcuda.so.1"
+ln -s "$PWD/tree/lib/devsan/devsan-codegen" "$out/good"
+export LD_LIBRARY_PATH=$out/good
+tests/harness/run-cases --device=cuda --verbose $program
+expect 0 '2 launches of closed libraries ran unchecked' $program what_a_library_wrote_is_written
+
+kernels=(tests/gpu/kernels --size cpu --kernel saxpy --repeats 1)
+expect 125 'too little memory .* --tool memcheck needs no shadow' \
+  --device cuda-emulated --virtual-memory 11000000 "${kernels[@]}"
+expect 0 '^saxpy' --device cuda-emulated --virtual-memory 11000000 --tool memcheck "${kernels[@]}"
+
+with_driver 'int cuDriverGetVersion(int* version) { *version = 11080; return 0; }'
+expect 125 'driver is too old: it supports CUDA 11.8.*use --device cpu' --device cuda "${kernels[@]}"
+# The loader stops at this file, so the machine's own driver stays out of the test.
+echo 'not a library' >"$out/bad/libcuda.so.1"
+expect 125 'no NVIDIA driver was found.*use --device cpu' --device cuda "${kernels[@]}"
