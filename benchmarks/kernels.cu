@@ -111,6 +111,13 @@ __global__ void lock(const unsigned* keys, const unsigned*, unsigned* bins, int)
   atomicExch(held, 0);
 }
 
+// Keeps a GPU busy while the host queues a launch, so that the events time the kernel alone.
+__global__ void hold_stream() {
+  constexpr long long kCycles = 500000;
+  for (const long long start = clock64(); clock64() - start < kCycles;) {
+  }
+}
+
 namespace {
 
 void Fill(void* device, const benchmarks::Words& words) {
@@ -124,6 +131,7 @@ void* Upload(const benchmarks::Words& words) {
   return device;
 }
 
+template <bool kHoldStream>
 std::vector<double> Run(const std::string& name, const benchmarks::Problem& problem, int count,
                         benchmarks::Words& result) {
 #define KERNEL(function)                               \
@@ -148,6 +156,7 @@ std::vector<double> Run(const std::string& name, const benchmarks::Problem& prob
   for (int launch = 0; launch < count; ++launch) {
     if (launch != 0) Fill(out, problem.out);
     Check(cudaDeviceSynchronize());
+    if (kHoldStream) hold_stream<<<1, 1>>>();
     Check(cudaEventRecord(start));
     Check(cudaLaunchKernel(kernels.at(name), grid, block, arguments, 0, nullptr));
     Check(cudaEventRecord(stop));
@@ -166,5 +175,7 @@ std::vector<double> Run(const std::string& name, const benchmarks::Problem& prob
 }  // namespace
 
 int main(int argc, char** argv) {
-  return benchmarks::RunAll(benchmarks::ParseOptions(argc, argv), Run);
+  const benchmarks::Options options = benchmarks::ParseOptions(argc, argv);
+  return benchmarks::RunAll(options,
+                            std::string(options.size.name) == "gpu" ? Run<true> : Run<false>);
 }

@@ -61,6 +61,12 @@ DEVSAN_OUT_OF_LINE void SendPacked(const abi::Launch* launch, Lane* lane, uint32
                .met_clock = times[3]});
 }
 
+DEVSAN_COLD void SendFault(const abi::Launch* launch, Lane* lane, uint32_t header,
+                           uint64_t merge_key, uint64_t address, uint64_t operand,
+                           uint32_t detail) {
+  SendPacked(launch, lane, header, merge_key, address, operand, detail, {}, 0);
+}
+
 struct Event {
   abi::RecordKind kind;
   uint32_t site;
@@ -69,17 +75,24 @@ struct Event {
   uint64_t address = 0;
   uint64_t operand = 0;
   uint32_t detail = 0;
+
+  DEVSAN_INLINE uint32_t Header() const {
+    return static_cast<uint32_t>(kind) | flags << 8 | site << 16;
+  }
 };
 
 DEVSAN_INLINE Words PackTimes(const Clocks& clocks) {
   return Words{clocks.now, clocks.warp, clocks.barrier, clocks.met};
 }
 
-DEVSAN_INLINE void Send(Context context, const Event& event, Words times = {},
-                        uint32_t met_lanes = 0) {
-  const uint32_t header = static_cast<uint32_t>(event.kind) | event.flags << 8 | event.site << 16;
-  SendPacked(context.launch, context.lane, header, event.merge_key, event.address, event.operand,
-             event.detail, times, met_lanes);
+DEVSAN_INLINE void Send(Context context, const Event& event) {
+  SendFault(context.launch, context.lane, event.Header(), event.merge_key, event.address,
+            event.operand, event.detail);
+}
+
+DEVSAN_INLINE void Send(Context context, const Event& event, Words times, uint32_t met_lanes) {
+  SendPacked(context.launch, context.lane, event.Header(), event.merge_key, event.address,
+             event.operand, event.detail, times, met_lanes);
 }
 
 // For the events that the happens-before analysis needs one by one.

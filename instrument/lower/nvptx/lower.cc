@@ -7,6 +7,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "instrument/lower/nvptx/cold_paths.h"
 #include "instrument/pass/pipeline.h"
 
 namespace devsan {
@@ -82,6 +83,7 @@ llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Funct
   llvm::StripDebugInfo(module);
   CreateKernel(entry, options);
   RunPasses(module, kPipeline, machine.get());
+  IsolateColdPaths(module);
   return abi::KernelImage{.code = EmitCode(module, *machine, CodeForm::kAssembly)};
 }
 

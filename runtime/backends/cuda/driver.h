@@ -29,7 +29,6 @@
   X(cuEventQuery, "")                                \
   X(cuEventRecord, "")                               \
   X(cuEventSynchronize, "")                          \
-  X(cuFuncGetAttribute, "")                          \
   X(cuFuncSetAttribute, "")                          \
   X(cuGetErrorString, "")                            \
   X(cuInit, "")                                      \

@@ -3,16 +3,29 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/abi/cold_paths.h"
+
 namespace devsan::cuda {
 namespace {
 
+constexpr uint32_t kMostRegisters = 255;
+
 // Warps are spread over a multiprocessor's four quarters, and registers come in eights.
-uint32_t RegisterLimit(const Gpu& gpu, uint32_t block_threads) {
-  constexpr uint32_t kQuad = 4 * abi::kWarpSize;
-  constexpr uint32_t kMostRegisters = 255;
-  const uint32_t threads = (std::max(block_threads, 1U) + kQuad - 1) / kQuad * kQuad;
-  const uint32_t registers = gpu.Attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
+uint32_t RegisterLimit(uint32_t registers, uint32_t block_threads, uint32_t blocks) {
+  constexpr uint32_t kQuarters = 4;
+  const uint32_t warps = (std::max(block_threads, 1U) + abi::kWarpSize - 1) / abi::kWarpSize;
+  const uint32_t threads =
+      (warps * blocks + kQuarters - 1) / kQuarters * kQuarters * abi::kWarpSize;
   return std::min(registers / threads / 8 * 8, kMostRegisters);
+}
+
+std::string WithoutColdPaths(std::string_view ptx) {
+  std::string lean;
+  for (size_t at; (at = ptx.find(abi::kColdPathComment)) != std::string_view::npos;) {
+    lean.append(ptx.substr(0, at)).append("exit;");
+    ptx.remove_prefix(at + abi::kColdPathComment.size());
+  }
+  return lean.append(ptx);
 }
 
 void* AsOption(size_t value) {
@@ -21,23 +34,18 @@ void* AsOption(size_t value) {
 
 }  // namespace
 
-Result<CUfunction> Kernel::FunctionFor(uint32_t block_threads) {
-  const uint32_t limit = RegisterLimit(gpu_, block_threads);
-  const std::scoped_lock lock(mutex_);
+Result<CUfunction> Kernel::Compile(const std::string& ptx, std::optional<uint32_t> registers) {
   const auto driver = gpu_.Enter();
-  // A function that fits serves, so most kernels are compiled once.
-  if (const auto fitting = functions_.upper_bound(limit); fitting != functions_.begin()) {
-    return std::prev(fitting)->second;
-  }
-
   std::string log(4096, '\0');
-  std::array options = {CU_JIT_MAX_REGISTERS, CU_JIT_ERROR_LOG_BUFFER,
-                        CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array values = {AsOption(limit), static_cast<void*>(log.data()), AsOption(log.size() - 1)};
+  std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+                        CU_JIT_MAX_REGISTERS};
+  std::array values = {static_cast<void*>(log.data()), AsOption(log.size() - 1),
+                       AsOption(registers.value_or(0))};
   CUmodule module = nullptr;
   CUfunction function = nullptr;
-  CUresult status = driver->cuModuleLoadDataEx(&module, ptx_.c_str(), options.size(),
-                                               options.data(), values.data());
+  // Given any limit, however high, the compiler stops saving registers.
+  CUresult status = driver->cuModuleLoadDataEx(
+      &module, ptx.c_str(), options.size() - (registers ? 0 : 1), options.data(), values.data());
   if (status == CUDA_SUCCESS)
     status = driver->cuModuleGetFunction(&function, module, name_.c_str());
   if (status == CUDA_SUCCESS) {
@@ -50,9 +58,31 @@ Result<CUfunction> Kernel::FunctionFor(uint32_t block_threads) {
     if (!log.empty()) failure->message += ": " + log;
     return *failure;
   }
-  int registers = 0;
-  driver->cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
-  return functions_[std::min<uint32_t>(registers, limit)] = function;
+  return function;
+}
+
+Result<CUfunction> Kernel::FunctionFor(uint32_t block_threads) {
+  uint32_t limit =
+      RegisterLimit(gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK), block_threads, 1);
+  const std::scoped_lock lock(mutex_);
+  // A function that fits serves, so most kernels are compiled once.
+  if (const auto fitting = functions_.upper_bound(limit); fitting != functions_.begin()) {
+    return std::prev(fitting)->second;
+  }
+
+  // As many blocks must be resident as if the kernel had no code that reports.
+  if (lean_ == nullptr) {
+    Result<CUfunction> lean = Compile(WithoutColdPaths(ptx_), std::nullopt);
+    if (!lean) return lean.error();
+    lean_ = *lean;
+  }
+  if (const int blocks = ResidentBlocks(lean_, block_threads, SharedSize(0)); blocks > 0) {
+    const int registers = gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
+    limit = std::min(limit, RegisterLimit(registers, block_threads, blocks));
+  }
+  Result<CUfunction> function = Compile(ptx_, limit);
+  if (function) functions_[limit] = *function;
+  return function;
 }
 
 uint32_t Kernel::SharedSize(uint32_t dynamic_shared_size) const {

@@ -29,11 +29,14 @@ class Kernel final : public LoadedKernel {
   int Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) override;
 
  private:
+  Result<CUfunction> Compile(const std::string& ptx, std::optional<uint32_t> registers);
+
   Gpu& gpu_;
   std::string name_;
   std::string ptx_;
   uint32_t static_shared_size_;
   std::mutex mutex_;
+  CUfunction lean_ = nullptr;  // Without its cold paths. It is only measured.
   // By register limit. They stay loaded, because unloading waits for the device.
   std::map<uint32_t, CUfunction> functions_;
 };

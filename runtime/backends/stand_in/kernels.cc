@@ -29,8 +29,6 @@ struct CUmod_st {
 namespace devsan::stand_in {
 namespace {
 
-// So few that registers never limit occupancy.
-constexpr int kRegisters = 32;
 constexpr uint32_t kDefaultSharedSize = 48 << 10;
 constexpr uint64_t kGridWorkspaceSize = 256;
 
@@ -165,12 +163,6 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   const auto found = module->functions.find(name);
   if (found == module->functions.end()) return CUDA_ERROR_NOT_FOUND;
   *function = &found->second;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction /*function*/) {
-  if (attribute != CU_FUNC_ATTRIBUTE_NUM_REGS) return CUDA_ERROR_NOT_SUPPORTED;
-  *value = devsan::stand_in::kRegisters;
   return CUDA_SUCCESS;
 }
 
