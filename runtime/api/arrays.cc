@@ -11,6 +11,7 @@
 namespace devsan::api {
 namespace {
 
+constexpr size_t kMaxSide = 1 << 17;
 constexpr Pace kSync = Pace::kSynchronous;
 constexpr Pace kAsync = Pace::kAsynchronous;
 constexpr auto kInvalidChannels = static_cast<Code>(cudaErrorInvalidChannelDescriptor);
@@ -21,7 +22,6 @@ Handles<Array>& Arrays() {
 }
 
 Status SetExtent(abi::TextureDescriptor& layout, const cudaExtent& extent, unsigned flags) {
-  constexpr size_t kMaxSide = 1 << 17;
   constexpr size_t kCubeFaces = 6;
   const bool has_layers = (flags & (cudaArrayLayered | cudaArrayCubemap)) != 0;
   if (extent.width == 0 || std::max({extent.width, extent.height, extent.depth}) > kMaxSide ||
@@ -130,6 +130,20 @@ Status Resolve(cudaArray_t handle, cudaPitchedPtr& memory, cudaPos& corner,
 }
 
 }  // namespace
+
+int ArrayLimit(cudaDeviceAttr attribute) {
+  const auto is_in = [&](cudaDeviceAttr first, cudaDeviceAttr last) {
+    return attribute >= first && attribute <= last;
+  };
+  if (attribute == cudaDevAttrMaxTexture1DLinearWidth) return 1 << 27;  // Of 16-byte texels.
+  if (attribute == cudaDevAttrMaxTexture2DLinearPitch) return kMaxSide * 16;
+  const bool is_side =
+      is_in(cudaDevAttrMaxTexture1DWidth, cudaDevAttrMaxTexture2DLayeredLayers) ||
+      is_in(cudaDevAttrMaxTexture1DLayeredWidth, cudaDevAttrMaxTexture1DLayeredLayers) ||
+      is_in(cudaDevAttrMaxTexture2DGatherWidth, cudaDevAttrMaxTexture3DDepthAlt) ||
+      is_in(cudaDevAttrMaxTextureCubemapWidth, cudaDevAttrMaxTexture2DLinearHeight);
+  return is_side ? kMaxSide : 0;
+}
 
 Status FindArray(cudaArray_const_t handle, std::shared_ptr<Array>& array) {
   array = Arrays().Find(handle);

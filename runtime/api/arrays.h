@@ -18,6 +18,9 @@ struct Array {
 
 Status FindArray(cudaArray_const_t handle, std::shared_ptr<Array>& array);
 
+// The largest size of a texture or surface that `attribute` asks for, or zero.
+int ArrayLimit(cudaDeviceAttr attribute);
+
 // Fills in the texel's size and channels.
 Status SetFormat(abi::TextureDescriptor& layout, const cudaChannelFormatDesc& format);
 

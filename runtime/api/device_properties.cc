@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "runtime/api/arrays.h"
 #include "runtime/api/call.h"
 
 namespace devsan::api {
@@ -150,10 +151,16 @@ int AttributeOf(const Device& device, cudaDeviceAttr attribute) {
   // We lack these, whatever the device can do.
   for (const cudaDeviceAttr lacking :
        {cudaDevAttrPageableMemoryAccess, cudaDevAttrPageableMemoryAccessUsesHostPageTables,
-        cudaDevAttrClusterLaunch, cudaDevAttrIpcEventSupport,
-        cudaDevAttrMemoryPoolSupportedHandleTypes}) {
+        cudaDevAttrClusterLaunch}) {
     if (attribute == lacking) return 0;
   }
+  if (attribute == cudaDevAttrIpcEventSupport ||
+      attribute == cudaDevAttrMemoryPoolSupportedHandleTypes) {
+    static_assert(cudaMemHandleTypePosixFileDescriptor == 1);
+    return device.IsVirtual() ? 1 : 0;
+  }
+  // Textures and surfaces are our own on every device.
+  if (const int limit = ArrayLimit(attribute); limit != 0) return limit;
   return device.backend().Attribute(attribute).value_or(0);
 }
 

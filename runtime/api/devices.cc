@@ -9,7 +9,7 @@
 namespace devsan::api {
 namespace {
 
-// These tune a GPU and change no result, so they are only kept for the program to read back.
+// But for the heap's size these only tune a GPU, and are kept for the program to read back.
 struct Tuning {
   std::atomic<unsigned> flags = 0;
   std::atomic<cudaFuncCache> cache = cudaFuncCachePreferNone;
@@ -108,6 +108,7 @@ cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return Serve([&](Call& call) {
     DEVSAN_TRY(CheckLimit(limit));
     TuningOf(call.device()).limits[limit] = value;
+    if (limit == cudaLimitMallocHeapSize) call.device().set_heap_limit(value);
     return Status();
   });
 }

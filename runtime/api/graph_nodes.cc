@@ -1,7 +1,13 @@
 // Adding nodes to graphs, and changing what they do.
+#include <array>
+#include <span>
+
 #include "runtime/api/graphs.h"
+#include "runtime/api/memory_pools.h"
 #include "runtime/api/operations.h"
 #include "runtime/api/session.h"
+#include "runtime/core/conditions.h"
+#include "runtime/core/graph_memory.h"
 
 namespace devsan::api {
 namespace {
@@ -75,7 +81,63 @@ Status Describe(Call& /*call*/, std::monostate /*nothing*/, Operations& operatio
   return {};
 }
 
-Status Describe(Call& call, const cudaGraphNodeParams* node, Operations& operations) {
+// It tells the program the address.
+template <typename Parameters>
+  requires requires(Parameters node) { node.poolProps; }
+Status Describe(Call& call, Parameters* node, Operations& operations) {
+  Device* device = nullptr;
+  DEVSAN_TRY(NeedPointer(node));
+  DEVSAN_TRY(FindLocation(call, node->poolProps.location, device));
+  if (node->accessDescCount != 0) DEVSAN_TRY(NeedPointer(node->accessDescs));
+  DeviceSet peers = 0;
+  for (const cudaMemAccessDesc& access : std::span(node->accessDescs, node->accessDescCount)) {
+    Device* user = nullptr;
+    DEVSAN_TRY(FindUser(call, *device, access, user));
+    if (access.flags != cudaMemAccessFlagsProtNone) peers |= OnlyDevice(user->index());
+  }
+  AllocateInGraph allocate;
+  DEVSAN_TRY(PlanAllocation(call.runtime(), *device, node->bytesize, peers, allocate));
+  node->dptr = PointerTo(allocate.memory->address);
+  operations.emplace_back(std::move(allocate));
+  return {};
+}
+
+Status Describe(Call& call, const cudaMemFreeNodeParams& node, Operations& operations) {
+  FreeInGraph free;
+  DEVSAN_TRY(NeedPointer(node.dptr));
+  DEVSAN_TRY(PlanFree(call.runtime(), AddressOf(node.dptr), free));
+  operations.emplace_back(free);
+  return {};
+}
+
+// It tells the program the bodies, which are empty so far.
+Status Describe(Call& call, cudaConditionalNodeParams& node, Operations& operations) {
+  constexpr std::array<std::pair<Branch::Kind, unsigned>, 3> kKindsAndMostBodies = {
+      {{Branch::Kind::kIf, 2}, {Branch::Kind::kWhile, 1}, {Branch::Kind::kSwitch, 1 << 16}}};
+  if (static_cast<size_t>(node.type) >= kKindsAndMostBodies.size()) {
+    return InvalidValue("no such type of conditional node");
+  }
+  const auto [kind, most_bodies] = kKindsAndMostBodies[node.type];
+  if (node.size == 0 || node.size > most_bodies) {
+    return InvalidValue("this type of node cannot have that many bodies");
+  }
+  Branch branch{.kind = kind};
+  DEVSAN_TRY(FindCondition(call.runtime(), node.handle, branch.condition));
+  // The array of handles must last as long as the node, so each body keeps it.
+  struct Bodies {
+    std::vector<Graph> graphs;
+    std::vector<cudaGraph_t> handles;
+  };
+  const auto bodies = std::make_shared<Bodies>(std::vector<Graph>(node.size));
+  for (Graph& body : bodies->graphs) {
+    bodies->handles.push_back(AddGraph(branch.bodies.emplace_back(bodies, &body)));
+  }
+  node.phGraph_out = bodies->handles.data();
+  operations.emplace_back(std::move(branch));
+  return {};
+}
+
+Status Describe(Call& call, cudaGraphNodeParams* node, Operations& operations) {
   DEVSAN_TRY(NeedPointer(node));
   switch (node->type) {
     case cudaGraphNodeTypeKernel: {
@@ -104,9 +166,14 @@ Status Describe(Call& call, const cudaGraphNodeParams* node, Operations& operati
       return Describe(call, EventUse{node->eventWait.event, false}, operations);
     case cudaGraphNodeTypeEventRecord:
       return Describe(call, EventUse{node->eventRecord.event, true}, operations);
+    case cudaGraphNodeTypeMemAlloc:
+      return Describe(call, &node->alloc, operations);
+    case cudaGraphNodeTypeMemFree:
+      return Describe(call, node->free, operations);
+    case cudaGraphNodeTypeConditional:
+      return Describe(call, node->conditional, operations);
     default:
-      Refuse(
-          "graph nodes that allocate, free, branch or use external semaphores are not supported");
+      Refuse("graph nodes that use external semaphores are not supported");
   }
 }
 
@@ -206,6 +273,18 @@ DEVSAN_NODE_FUNCTIONS(cudaGraphAddEventWaitNode, cudaGraphEventWaitNodeSetEvent,
 cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* result, cudaGraph_t graph,
                                   const cudaGraphNode_t* dependencies, size_t count) {
   return Add({result, graph, dependencies, count}, std::monostate());
+}
+
+cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* result, cudaGraph_t graph,
+                                     const cudaGraphNode_t* dependencies, size_t count,
+                                     cudaMemAllocNodeParams* allocate) {
+  return Add({result, graph, dependencies, count}, allocate);
+}
+
+cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* result, cudaGraph_t graph,
+                                    const cudaGraphNode_t* dependencies, size_t count,
+                                    void* pointer) {
+  return Add({result, graph, dependencies, count}, cudaMemFreeNodeParams{pointer});
 }
 
 cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t* result, cudaGraph_t graph,

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/api/session.h"
+#include "runtime/core/conditions.h"
 
 namespace devsan::api {
 namespace {
@@ -25,6 +26,16 @@ Status FindInstance(cudaGraphExec_t handle, std::shared_ptr<GraphInstance>& inst
   return instance ? Status() : InvalidValue("the executable graph was destroyed, or never created");
 }
 
+// The bodies of its branches have handles too.
+void ForgetHandles(const Graph& graph) {
+  for (const std::unique_ptr<GraphNode>& node : graph.nodes) {
+    const auto* branch = std::get_if<Branch>(&node->operations.front());
+    if (branch == nullptr) continue;
+    for (const std::shared_ptr<Graph>& body : branch->bodies) ForgetHandles(*body);
+  }
+  Graphs().Take(&graph);
+}
+
 Status CloneOf(cudaGraph_t handle, std::shared_ptr<Graph>& clone) {
   std::shared_ptr<Graph> graph;
   DEVSAN_TRY(FindGraph(handle, graph));
@@ -37,6 +48,7 @@ Status Instantiate(cudaGraphExec_t* result, cudaGraph_t graph, unsigned long lon
     Refuse("launching a graph from a kernel is not supported; launch it from the host");
   }
   const auto instance = std::make_shared<GraphInstance>();
+  instance->frees_leftovers = (flags & cudaGraphInstantiateFlagAutoFreeOnLaunch) != 0;
   DEVSAN_TRY(NeedPointer(result));
   DEVSAN_TRY(CloneOf(graph, instance->graph));
   return Give(result, Instances().Add(instance));
@@ -87,9 +99,10 @@ size_t EdgeCount(const cudaGraphEdgeData* data, size_t count) {
 cudaGraphNodeType TypeOf(const GraphNode& node) {
   // In the order of Operation's alternatives.
   constexpr std::array<cudaGraphNodeType, std::variant_size_v<Operation>> kTypes = {
-      cudaGraphNodeTypeEmpty,     cudaGraphNodeTypeKernel, cudaGraphNodeTypeMemcpy,
-      cudaGraphNodeTypeMemset,    cudaGraphNodeTypeHost,   cudaGraphNodeTypeEventRecord,
-      cudaGraphNodeTypeWaitEvent, cudaGraphNodeTypeGraph};
+      cudaGraphNodeTypeEmpty,     cudaGraphNodeTypeKernel,     cudaGraphNodeTypeMemcpy,
+      cudaGraphNodeTypeMemset,    cudaGraphNodeTypeHost,       cudaGraphNodeTypeEventRecord,
+      cudaGraphNodeTypeWaitEvent, cudaGraphNodeTypeGraph,      cudaGraphNodeTypeMemAlloc,
+      cudaGraphNodeTypeMemFree,   cudaGraphNodeTypeConditional};
   return kTypes[node.operations.front().index()];
 }
 
@@ -144,7 +157,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t handle) {
   return Serve([&](Call&) {
     std::shared_ptr<Graph> graph;
     DEVSAN_TRY(FindGraph(handle, graph));
-    Graphs().Take(handle);
+    ForgetHandles(*graph);
     return Status();
   });
 }
@@ -154,6 +167,19 @@ cudaError_t cudaGraphClone(cudaGraph_t* result, cudaGraph_t graph) {
     std::shared_ptr<Graph> clone;
     DEVSAN_TRY(CloneOf(graph, clone));
     return Give(result, AddGraph(clone));
+  });
+}
+
+cudaError_t cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle* result, cudaGraph_t handle,
+                                             unsigned value, unsigned flags) {
+  return Serve([&](Call& call) {
+    std::shared_ptr<Graph> graph;
+    uint64_t condition = 0;
+    DEVSAN_TRY(NeedFlags(flags, cudaGraphCondAssignDefault));
+    DEVSAN_TRY(FindGraph(handle, graph));
+    DEVSAN_TRY(AddCondition(call.runtime(), call.site(), call.device(), *graph,
+                            flags != 0 ? std::optional(value) : std::nullopt, condition));
+    return Give(result, condition);
   });
 }
 

@@ -11,7 +11,7 @@ namespace devsan::api {
 namespace {
 
 Status Launch(Call& call, const void* function, dim3 grid, dim3 block, void** arguments,
-              size_t shared_size, cudaStream_t stream, bool cooperative) {
+              size_t shared_size, cudaStream_t stream, bool cooperative, void** extra = nullptr) {
   call.IsLaunch(TheModules().FindKernel(function));
   std::shared_ptr<Queue> queue;
   DEVSAN_TRY(call.FindQueue(stream, queue));
@@ -23,7 +23,8 @@ Status Launch(Call& call, const void* function, dim3 grid, dim3 block, void** ar
                        {.func = PointerTo(AddressOf(function)),
                         .gridDim = grid,
                         .blockDim = block,
-                        .kernelParams = arguments},
+                        .kernelParams = arguments,
+                        .extra = extra},
                        shared_size, cooperative));
   return Submit(call.runtime(), call.site(), queue, std::move(operations));
 }
@@ -52,6 +53,25 @@ Status GetOccupancy(Call& call, int* blocks, const void* function, int threads,
   return Give(blocks, fits ? compiled->code->Occupancy(threads, shared_size) : 0);
 }
 
+// `extra` holds pairs of a key and a value, up to a null key.
+Status FindPacked(void* const* extra, std::string_view& packed) {
+  constexpr uint64_t kBuffer = 1;
+  constexpr uint64_t kBufferSize = 2;
+  const char* buffer = nullptr;
+  const size_t* size = nullptr;
+  for (; extra[0] != nullptr; extra += 2) {
+    if (AddressOf(extra[0]) == kBuffer) {
+      buffer = static_cast<const char*>(extra[1]);
+    } else if (AddressOf(extra[0]) == kBufferSize) {
+      size = static_cast<const size_t*>(extra[1]);
+    } else {
+      return InvalidValue("`extra` holds an unknown key");
+    }
+  }
+  if (buffer != nullptr && size != nullptr) packed = {buffer, *size};
+  return {};
+}
+
 [[noreturn]] void RefuseClusters() {
   Refuse("thread block clusters are not supported; launch the kernel without a cluster size");
 }
@@ -66,14 +86,18 @@ Status FindKernel(const void* function, const Symbol*& kernel) {
 
 Status AddLaunch(Operations& operations, Call& call, const std::shared_ptr<Queue>& queue,
                  const cudaKernelNodeParams& launch, size_t shared_size, bool cooperative) {
-  if (launch.extra != nullptr)
-    Refuse("packed kernel arguments are not supported; use kernelParams");
   KernelLaunch operation{.grid = {launch.gridDim.x, launch.gridDim.y, launch.gridDim.z},
                          .block = {launch.blockDim.x, launch.blockDim.y, launch.blockDim.z},
                          .dynamic_shared_size = shared_size,
                          .cooperative = cooperative};
   DEVSAN_TRY(FindKernel(launch.func, operation.kernel));
-  DEVSAN_TRY(PackParameters(call.runtime(), call.site(), queue, launch.kernelParams, operation));
+  std::optional<std::string_view> packed;
+  if (launch.extra != nullptr) {
+    if (launch.kernelParams != nullptr) return InvalidValue("the arguments are given twice");
+    DEVSAN_TRY(FindPacked(launch.extra, packed.emplace()));
+  }
+  DEVSAN_TRY(
+      PackParameters(call.runtime(), call.site(), queue, launch.kernelParams, operation, packed));
   operations.emplace_back(std::move(operation));
   return {};
 }
@@ -85,6 +109,15 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
   return Serve([&](Call& call) {
     return Launch(call, function, grid, block, arguments, shared_size, stream, false);
   });
+}
+
+// For our libcuda.so.1.
+cudaError_t devsan_launch_v1(const cudaKernelNodeParams* launch, cudaStream_t stream) {
+  const auto serve = [&](Call& call) {
+    return Launch(call, launch->func, launch->gridDim, launch->blockDim, launch->kernelParams,
+                  launch->sharedMemBytes, stream, false, launch->extra);
+  };
+  return Serve(serve, "cuLaunchKernel");
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,

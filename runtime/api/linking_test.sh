@@ -43,7 +43,7 @@ expect 125 'cudaFreeMipmappedArray is not supported' "$out/static" unsupported
 expect 125 'cudaFreeMipmappedArray is not supported' "$out/shared" unsupported
 expect 1 out-of-bounds "$out/driver"
 grep -q 'last: 3' "$out/report" || fail "the driver API gave a wrong result"
-expect 125 'cuMemAddressFree is not supported' "$out/driver" unsupported
+expect 125 'cuMipmappedArrayDestroy is not supported' "$out/driver" unsupported
 expect 125 'stripped copy of the CUDA runtime' "$out/stripped"
 expect 125 'libcurand.* is a closed library' "$out/closed"
 

@@ -1,49 +1,33 @@
-// Stream-ordered allocation. No address is used twice, so a pool is only a name for a device.
-#include <array>
-#include <atomic>
-#include <cstring>
+#include "runtime/api/memory_pools.h"
 
-#include "runtime/api/call.h"
+#include <cstring>
+#include <mutex>
+#include <span>
+
 #include "runtime/api/session.h"
+#include "runtime/core/interprocess.h"
 #include "runtime/core/memory_calls.h"
 
 namespace devsan::api {
 namespace {
 
-struct Pool {
-  Device* device = nullptr;
-  bool is_default = false;
-  // By cudaMemPoolAttr: three switches, the release threshold, and statistics.
-  std::array<std::atomic<uint64_t>, cudaMemPoolAttrUsedMemHigh + 1> attributes = {0, 1, 1, 1};
-};
-
-struct Pools {
-  Handles<Pool> handles;
-  std::mutex mutex;
-  std::array<cudaMemPool_t, Device::kMaxDevices> defaults{};
-  std::array<std::atomic<cudaMemPool_t>, Device::kMaxDevices> current{};
-};
-
-Pools& ThePools() {
-  static auto& pools = *new Pools;
-  return pools;
-}
-
-cudaMemPool_t NewPool(Device& device, bool is_default) {
-  return static_cast<cudaMemPool_t>(
-      ThePools().handles.Add(std::make_shared<Pool>(&device, is_default)));
-}
+std::array<std::atomic<cudaMemPool_t>, Device::kMaxDevices> current_pools;
 
 cudaMemPool_t DefaultPool(Device& device) {
-  const std::scoped_lock lock(ThePools().mutex);
-  cudaMemPool_t& pool = ThePools().defaults[device.index()];
-  if (pool == nullptr) pool = NewPool(device, true);
+  static std::mutex mutex;
+  static std::array<cudaMemPool_t, Device::kMaxDevices> defaults{};
+  const std::scoped_lock lock(mutex);
+  cudaMemPool_t& pool = defaults[device.index()];
+  if (pool == nullptr) {
+    pool = static_cast<cudaMemPool_t>(
+        Pools().Add(std::make_shared<Pool>(&device, Pool::Kind::kDefault)));
+  }
   return pool;
 }
 
-Status FindPool(cudaMemPool_t handle, std::shared_ptr<Pool>& pool) {
-  pool = ThePools().handles.Find(handle);
-  return pool ? Status() : InvalidValue("the pool was destroyed, or never created");
+cudaMemPool_t CurrentPool(Device& device) {
+  cudaMemPool_t current = current_pools[device.index()];
+  return current != nullptr ? current : DefaultPool(device);
 }
 
 Status FindAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, const void* value,
@@ -55,18 +39,88 @@ Status FindAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, const void
   return FindPool(handle, pool);
 }
 
-Status AllocateFrom(Call& call, void** pointer, size_t size, Device* device, cudaStream_t stream) {
+Status GetCount(Call& call, const MemoryPool& pool, cudaMemPoolAttr attribute, void* value) {
+  const Runtime::Lock lock = call.runtime().Enter();
+  const std::array counts = {pool.reserved, pool.most_reserved, pool.used, pool.most_used};
+  return Give(static_cast<uint64_t*>(value), counts[attribute - cudaMemPoolAttrReservedMemCurrent]);
+}
+
+Status ResetCount(Call& call, MemoryPool& pool, cudaMemPoolAttr attribute, const void* value) {
+  DEVSAN_TRY(NeedPointer(value));
+  const Runtime::Lock lock = call.runtime().Enter();
+  const bool is_zero = *static_cast<const uint64_t*>(value) == 0;
+  if (is_zero && attribute == cudaMemPoolAttrReservedMemHigh) {
+    pool.most_reserved = pool.reserved;
+  } else if (is_zero && attribute == cudaMemPoolAttrUsedMemHigh) {
+    pool.most_used = pool.used;
+  } else {
+    return InvalidValue("only a high-water mark can be set, and only to zero");
+  }
+  return {};
+}
+
+Status Trim(Call& call, MemoryPool& pool, size_t size) {
+  const Runtime::Lock lock = call.runtime().Enter();
+  pool.TrimTo(size);
+  return {};
+}
+
+// Graphs' memory has a pool's counts, in another order.
+Status FindGraphCount(Call& call, int ordinal, cudaGraphMemAttributeType type, Device*& device,
+                      cudaMemPoolAttr& attribute) {
+  constexpr std::array kAttributes = {cudaMemPoolAttrUsedMemCurrent, cudaMemPoolAttrUsedMemHigh,
+                                      cudaMemPoolAttrReservedMemCurrent,
+                                      cudaMemPoolAttrReservedMemHigh};
+  if (static_cast<size_t>(type) >= kAttributes.size()) return InvalidValue("no such attribute");
+  attribute = kAttributes[type];
+  return call.FindDevice(ordinal, device);
+}
+
+// A null `handle` stands for the current pool of the stream's device.
+Status AllocateFrom(Call& call, void** pointer, size_t size, cudaMemPool_t handle,
+                    cudaStream_t stream) {
   std::shared_ptr<Queue> queue;
+  std::shared_ptr<Pool> pool;
   DEVSAN_TRY(NeedPointer(pointer));
   DEVSAN_TRY(call.FindQueue(stream, queue));
+  DEVSAN_TRY(FindPool(handle != nullptr ? handle : CurrentPool(*queue->device), pool));
+  if (pool->kind == Pool::Kind::kImported) return InvalidValue("an imported pool cannot allocate");
   uint64_t address = 0;
-  Status status = AllocateOnStream(call.runtime(), call.site(), queue,
-                                   device != nullptr ? *device : *queue->device, size, address);
+  Status status = AllocateOnStream(call.runtime(), call.site(), queue, *pool->device, size, address,
+                                   pool->memory);
   *pointer = PointerTo(address);
   return status;
 }
 
 }  // namespace
+
+Handles<Pool>& Pools() {
+  static auto& pools = *new Handles<Pool>;
+  return pools;
+}
+
+Status FindPool(cudaMemPool_t handle, std::shared_ptr<Pool>& pool) {
+  pool = Pools().Find(handle);
+  return pool ? Status() : InvalidValue("the pool was destroyed, or never created");
+}
+
+Status FindLocation(const Call& call, const cudaMemLocation& location, Device*& device) {
+  if (location.type == cudaMemLocationTypeInvalid) return InvalidValue("the location has no type");
+  if (location.type != cudaMemLocationTypeDevice) {
+    Refuse("pools and mappings are supported only on devices; use cudaMallocHost for host memory");
+  }
+  return call.FindDevice(location.id, device);
+}
+
+Status FindUser(const Call& call, const Device& owner, const cudaMemAccessDesc& access,
+                Device*& user) {
+  DEVSAN_TRY(FindLocation(call, access.location, user));
+  const bool allows = access.flags != cudaMemAccessFlagsProtNone;
+  if (user == &owner)
+    return allows ? Status() : InvalidValue("a device always reaches its own pool");
+  if (!allows || owner.IsVirtual()) return {};
+  return {Code::kPeerAccessUnsupported, "devsan does not let one GPU reach another's memory"};
+}
 
 extern "C" {
 
@@ -77,9 +131,8 @@ cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t stream) {
 cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t size, cudaMemPool_t handle,
                                     cudaStream_t stream) {
   return Serve([&](Call& call) {
-    std::shared_ptr<Pool> pool;
-    DEVSAN_TRY(FindPool(handle, pool));
-    return AllocateFrom(call, pointer, size, pool->device, stream);
+    DEVSAN_TRY(NeedPointer(handle));
+    return AllocateFrom(call, pointer, size, handle, stream);
   });
 }
 
@@ -91,16 +144,20 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   });
 }
 
-cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* result, const cudaMemPoolProps* properties) {
   return Serve([&](Call& call) {
     DEVSAN_TRY(NeedPointer(properties));
-    if (properties->location.type != cudaMemLocationTypeDevice ||
-        properties->allocType != cudaMemAllocationTypePinned) {
+    if (properties->allocType != cudaMemAllocationTypePinned) {
       Refuse("cudaMemPoolCreate is supported only for pools of device memory");
     }
     Device* device = nullptr;
-    DEVSAN_TRY(call.FindDevice(properties->location.id, device));
-    return Give(pool, NewPool(*device, false));
+    DEVSAN_TRY(FindLocation(call, properties->location, device));
+    const auto pool = std::make_shared<Pool>(device);
+    if (properties->handleTypes != cudaMemHandleTypeNone) {
+      DEVSAN_TRY(NeedVirtualDevice(call.runtime(), call.site(), *device));
+      DEVSAN_TRY(SharedMemory::Create(0, pool->token));
+    }
+    return Give(result, Pools().Add(pool));
   });
 }
 
@@ -108,9 +165,10 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t handle) {
   return Serve([&](Call&) {
     std::shared_ptr<Pool> pool;
     DEVSAN_TRY(FindPool(handle, pool));
-    if (pool->is_default) return InvalidValue("a device's default pool cannot be destroyed");
-    ThePools().handles.Take(handle);
-    ThePools().current[pool->device->index()].compare_exchange_strong(handle, nullptr);
+    if (pool->kind == Pool::Kind::kDefault)
+      return InvalidValue("a device's default pool cannot be destroyed");
+    Pools().Take(handle);
+    current_pools[pool->device->index()].compare_exchange_strong(handle, nullptr);
     return Status();
   });
 }
@@ -127,8 +185,7 @@ cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
   return Serve([&](Call& call) {
     Device* chosen = nullptr;
     DEVSAN_TRY(call.FindDevice(device, chosen));
-    cudaMemPool_t current = ThePools().current[device];
-    return Give(pool, current != nullptr ? current : DefaultPool(*chosen));
+    return Give(pool, CurrentPool(*chosen));
   });
 }
 
@@ -137,41 +194,101 @@ cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t handle) {
     std::shared_ptr<Pool> pool;
     DEVSAN_TRY(FindPool(handle, pool));
     if (pool->device->index() != device) return InvalidValue("the pool is another device's");
-    ThePools().current[device] = handle;
+    current_pools[device] = handle;
     return Status();
   });
 }
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
-  return Serve([&](Call&) {
+  return Serve([&](Call& call) {
     std::shared_ptr<Pool> pool;
     size_t size = 0;
     DEVSAN_TRY(FindAttribute(handle, attribute, value, pool, size));
+    if (attribute >= pool->settings.size())
+      return ResetCount(call, *pool->memory, attribute, value);
     uint64_t word = 0;
     std::memcpy(&word, value, size);
-    pool->attributes[attribute] = word;
+    pool->settings[attribute] = word;
     return Status();
   });
 }
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
-  return Serve([&](Call&) {
+  return Serve([&](Call& call) {
     std::shared_ptr<Pool> pool;
     size_t size = 0;
     DEVSAN_TRY(FindAttribute(handle, attribute, value, pool, size));
-    if (attribute > cudaMemPoolAttrReleaseThreshold) {
-      Refuse("cudaMemPoolGetAttribute does not support a pool's statistics");
-    }
-    const uint64_t word = pool->attributes[attribute];
+    if (attribute >= pool->settings.size()) return GetCount(call, *pool->memory, attribute, value);
+    const uint64_t word = pool->settings[attribute];
     std::memcpy(value, &word, size);
     return Status();
   });
 }
 
-cudaError_t cudaMemPoolTrimTo(cudaMemPool_t handle, size_t /*bytes_to_keep*/) {
-  return Serve([&](Call&) {
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t handle, size_t size) {
+  return Serve([&](Call& call) {
     std::shared_ptr<Pool> pool;
-    return FindPool(handle, pool);
+    DEVSAN_TRY(FindPool(handle, pool));
+    return Trim(call, *pool->memory, size);
+  });
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t handle, const cudaMemAccessDesc* accesses,
+                                 size_t count) {
+  return Serve([&](Call& call) {
+    std::shared_ptr<Pool> pool;
+    DEVSAN_TRY(NeedPointer(accesses));
+    DEVSAN_TRY(FindPool(handle, pool));
+    for (const cudaMemAccessDesc& access : std::span(accesses, count)) {
+      Device* user = nullptr;
+      DEVSAN_TRY(FindUser(call, *pool->device, access, user));
+      SetPoolAccess(call.runtime(), *pool->memory, *user,
+                    access.flags != cudaMemAccessFlagsProtNone);
+    }
+    return Status();
+  });
+}
+
+cudaError_t cudaMemPoolGetAccess(cudaMemAccessFlags* flags, cudaMemPool_t handle,
+                                 cudaMemLocation* location) {
+  return Serve([&](Call& call) {
+    std::shared_ptr<Pool> pool;
+    Device* user = nullptr;
+    DEVSAN_TRY(NeedPointer(location));
+    DEVSAN_TRY(FindPool(handle, pool));
+    DEVSAN_TRY(FindLocation(call, *location, user));
+    const Runtime::Lock lock = call.runtime().Enter();
+    const bool reaches =
+        user == pool->device || (pool->memory->peers & OnlyDevice(user->index())) != 0;
+    return Give(flags, reaches ? cudaMemAccessFlagsProtReadWrite : cudaMemAccessFlagsProtNone);
+  });
+}
+
+cudaError_t cudaDeviceGetGraphMemAttribute(int ordinal, cudaGraphMemAttributeType type,
+                                           void* value) {
+  return Serve([&](Call& call) {
+    Device* device = nullptr;
+    cudaMemPoolAttr attribute = cudaMemPoolAttrUsedMemCurrent;
+    DEVSAN_TRY(FindGraphCount(call, ordinal, type, device, attribute));
+    return GetCount(call, *device->graph_pool(), attribute, value);
+  });
+}
+
+cudaError_t cudaDeviceSetGraphMemAttribute(int ordinal, cudaGraphMemAttributeType type,
+                                           void* value) {
+  return Serve([&](Call& call) {
+    Device* device = nullptr;
+    cudaMemPoolAttr attribute = cudaMemPoolAttrUsedMemCurrent;
+    DEVSAN_TRY(FindGraphCount(call, ordinal, type, device, attribute));
+    return ResetCount(call, *device->graph_pool(), attribute, value);
+  });
+}
+
+cudaError_t cudaDeviceGraphMemTrim(int ordinal) {
+  return Serve([&](Call& call) {
+    Device* device = nullptr;
+    DEVSAN_TRY(call.FindDevice(ordinal, device));
+    return Trim(call, *device->graph_pool(), 0);
   });
 }
 

@@ -36,9 +36,10 @@ Status CreateEvent(Call& call, cudaEvent_t* event, unsigned flags) {
   DEVSAN_TRY(NeedPointer(event));
   DEVSAN_TRY(
       NeedFlags(flags, cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess));
-  return Give(
-      event, Events().Add(std::make_shared<Event>(
-                 Event{.device = &call.device(), .timed = (flags & cudaEventDisableTiming) == 0})));
+  return Give(event, Events().Add(std::make_shared<Event>(
+                         Event{.device = &call.device(),
+                               .timed = (flags & cudaEventDisableTiming) == 0,
+                               .interprocess = (flags & cudaEventInterprocess) != 0})));
 }
 
 Status Record(Call& call, cudaEvent_t handle, cudaStream_t stream, unsigned flags) {

@@ -113,9 +113,7 @@ Status DestroyObject(Call& call, const char* name, uint64_t object) {
   if (!allocation || allocation->begin != object || allocation->name != name) {
     return InvalidValue("the object was destroyed, or never created");
   }
-  runtime.allocations.MarkFreed(*allocation, call.site().stack, runtime.timeline.now() + 1);
-  runtime.Release(allocation);
-  runtime.ReleaseUnused();
+  FreeNow(runtime, call.site(), allocation);
   return {};
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,8 @@
 #include "runtime/core/vector_clock.h"
 
 namespace devsan {
+
+class SharedMemory;
 
 // What reports say about an allocation, a variable or a piece of a pool.
 struct Object {
@@ -61,6 +64,9 @@ struct Allocation : Object {
     kStreamOrdered,  // Likewise, and on a stream.
     kModule,         // A variable, or a workspace of the runtime's.
     kForeign,        // Code that we cannot see made it.
+    kImported,       // Another process made it.
+    kMapped,         // The program mapped it into addresses that it had reserved.
+    kHeap,           // A kernel made it.
   };
 
   Origin origin = Origin::kCall;
@@ -68,6 +74,13 @@ struct Allocation : Object {
   Device* device = nullptr;
   unsigned flags = 0;              // The API's own.
   std::string_view initial_bytes;  // A variable's; they are never freed.
+
+  // If this is set, it keeps `memory`, and the allocation does not own that.
+  std::shared_ptr<const void> backing;
+  const SharedMemory* shared = nullptr;  // Within `backing`, if other processes can reach it.
+  std::shared_ptr<MemoryPool> pool;      // It counts the allocation until that is freed.
+  // If this is set, it replaces the devices' peer access.
+  std::optional<DeviceSet> peers;
 
   // If there is a pool in it, kernels reach only the pieces.
   bool has_pool = false;
@@ -80,7 +93,8 @@ struct Allocation : Object {
 
   bool IsHostVisible() const { return memory.kind != MemoryKind::kDevice; }
   bool IsReachedBy(const Device& user) const {
-    return IsHostVisible() || user.Reaches(device->index());
+    if (IsHostVisible() || &user == device) return true;
+    return peers ? (*peers & OnlyDevice(user.index())) != 0 : user.Reaches(device->index());
   }
   uint8_t* DataAt(uint64_t address) const { return memory.data + (address - begin); }
   uint8_t* WrittenAt(uint64_t address) const {

@@ -80,15 +80,34 @@ const Object* FindPiece(const Allocation& allocation, uint64_t address) {
 
 void Allocations::Add(std::shared_ptr<Allocation> allocation) {
   const std::scoped_lock lock(mutex_);
-  TakeOverlapping(freed_, allocation->begin, allocation->End());
+  // Where a part of freed memory is mapped again, the rest stays freed.
+  for (Object& old : TakeOverlapping(freed_, allocation->begin, allocation->End())) {
+    if (allocation->origin != Allocation::Origin::kMapped) break;
+    if (old.begin < allocation->begin) {
+      (freed_[old.begin] = old).size = allocation->begin - old.begin;
+    }
+    if (allocation->End() < old.End()) {
+      old.size = old.End() - allocation->End();
+      old.begin = allocation->End();
+      freed_[old.begin] = old;
+      freed_order_.push_back(old.begin);
+    }
+  }
+  if (allocation->pool) allocation->pool->Take(allocation->size);
   const uint64_t begin = allocation->begin;
   live_[begin] = std::move(allocation);
 }
 
 void Allocations::MarkFreed(Allocation& allocation, SharedStack stack, Tick tick) {
   const std::scoped_lock lock(mutex_);
+  if (allocation.pool) allocation.pool->used -= allocation.size;
   allocation.freed_at = std::move(stack);
   allocation.freed_tick = tick;
+}
+
+void Allocations::SetPeers(Allocation& allocation, DeviceSet peers) {
+  const std::scoped_lock lock(mutex_);
+  allocation.peers = peers;
 }
 
 void Allocations::Remove(const Allocation& allocation) {

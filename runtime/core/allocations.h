@@ -23,6 +23,7 @@ class Allocations {
 
   void Add(std::shared_ptr<Allocation> allocation);
   void MarkFreed(Allocation& allocation, SharedStack stack, Tick tick);
+  void SetPeers(Allocation& allocation, DeviceSet peers);
   // It is remembered if it was marked as freed.
   void Remove(const Allocation& allocation);
 

@@ -10,6 +10,7 @@
 #include "runtime/abi/ring.h"
 #include "runtime/backends/backend.h"
 #include "runtime/core/device_access.h"
+#include "runtime/core/memory_pool.h"
 #include "runtime/core/object_table.h"
 #include "runtime/core/ring_reader.h"
 #include "runtime/core/shadow_pool.h"
@@ -49,6 +50,12 @@ class Device {
   ShadowPool& pool() { return *pool_; }
   ObjectTable& table() { return *table_; }
 
+  // What graphs, and what kernels, have allocated on it.
+  const std::shared_ptr<MemoryPool>& graph_pool() const { return graph_pool_; }
+  const std::shared_ptr<MemoryPool>& heap() const { return heap_; }
+  uint64_t heap_limit() const { return heap_limit_; }
+  void set_heap_limit(uint64_t size) { heap_limit_ = size; }
+
   // The rest may be used from any thread, once the device is open.
   bool IsOpen() const { return open_; }
   abi::DeviceState* state() const { return reinterpret_cast<abi::DeviceState*>(state_->data); }
@@ -85,6 +92,10 @@ class Device {
   std::optional<Memory> state_;
   std::optional<RingReader> ring_;
   std::atomic<bool> open_ = false;
+
+  const std::shared_ptr<MemoryPool> graph_pool_ = std::make_shared<MemoryPool>();
+  const std::shared_ptr<MemoryPool> heap_ = std::make_shared<MemoryPool>();
+  std::atomic<uint64_t> heap_limit_ = 8 << 20;
 
   // Launches are retired without the runtime's lock, so that has a stream of its own.
   std::mutex state_mutex_;

@@ -80,13 +80,16 @@ Failure DeviceAccess::Inspect(const uint8_t* data, uint64_t size, const Inspecto
 Failure DeviceAccess::Initialize(const Memory& memory, std::string bytes) {
   bytes.resize(std::min<uint64_t>(bytes.size(), memory.size));
   if (const uint64_t rest = memory.size - bytes.size(); rest != 0) {
-    unflushed_ = true;
-    DEVSAN_PASS_ON(stream_->Fill(memory.data + bytes.size(), 0, rest, 1, rest));
+    DEVSAN_PASS_ON(Fill(memory.data + bytes.size(), 0, rest));
   }
   return bytes.empty() ? std::nullopt : Upload(memory.data, std::move(bytes));
 }
 
 Failure DeviceAccess::Upload(void* to, std::string bytes) {
+  if (direct_) {
+    bytes.copy(static_cast<char*>(to), bytes.size());
+    return std::nullopt;
+  }
   unflushed_ = true;
   const std::string& kept = uploads_.emplace_back(std::move(bytes));
   return stream_->Copy({.to = to, .from = kept.data(), .width = kept.size()});

@@ -60,6 +60,7 @@ GraphNode& Graph::Add(const CallSite& call, std::vector<Operation> operations,
 
 bool Graph::UpdateFrom(const Graph& other) {
   if (ShapeOf(*this) != ShapeOf(other)) return false;
+  conditions = other.conditions;
   for (size_t index = 0; index < nodes.size(); ++index) {
     nodes[index]->operations = other.nodes[index]->operations;
     nodes[index]->call = other.nodes[index]->call;
@@ -73,8 +74,15 @@ void Graph::Remove(const GraphNode* node) {
 }
 
 GraphNode* Graph::FindCloneOf(const GraphNode* original) const {
-  const auto clone = std::ranges::find(nodes, original, &GraphNode::original);
-  return clone == nodes.end() ? nullptr : clone->get();
+  for (const std::unique_ptr<GraphNode>& node : nodes) {
+    if (node->original == original) return node.get();
+    const auto* branch = std::get_if<Branch>(&node->operations.front());
+    if (branch == nullptr) continue;
+    for (const std::shared_ptr<Graph>& body : branch->bodies) {
+      if (GraphNode* clone = body->FindCloneOf(original)) return clone;
+    }
+  }
+  return nullptr;
 }
 
 std::shared_ptr<Graph> Graph::Clone() const {
@@ -97,11 +105,18 @@ std::shared_ptr<Graph> Graph::Clone() const {
   }
 
   auto graph = std::make_shared<Graph>();
+  graph->conditions = conditions;
   while (!ready.empty()) {
     const GraphNode* node = nodes[ready.top()].get();
     ready.pop();
     GraphNode& clone = graph->Add(node->call, node->operations, node->dependencies);
     clone.original = node;
+    if (auto* branch = std::get_if<Branch>(&clone.operations.front())) {
+      for (std::shared_ptr<Graph>& body : branch->bodies) {
+        body = body->Clone();
+        if (!body) return nullptr;
+      }
+    }
     for (GraphNode*& earlier : clone.dependencies) earlier = progress[earlier].clone;
     progress[node].clone = &clone;
     for (const GraphNode* later : progress[node].dependents) {

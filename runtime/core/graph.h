@@ -39,6 +39,7 @@ struct Graph {
   bool UpdateFrom(const Graph& other);
 
   std::vector<std::unique_ptr<GraphNode>> nodes;
+  std::vector<std::shared_ptr<const Condition>> conditions;  // Those that were made for it.
 };
 
 }  // namespace devsan

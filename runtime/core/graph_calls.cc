@@ -5,7 +5,11 @@
 #include <utility>
 
 #include "runtime/core/capture.h"
+#include "runtime/core/conditions.h"
+#include "runtime/core/graph_memory.h"
+#include "runtime/core/lanes.h"
 #include "runtime/core/launch_calls.h"
+#include "runtime/core/memory_calls.h"
 #include "runtime/core/stream_calls.h"
 #include "runtime/core/transfer_calls.h"
 
@@ -26,15 +30,10 @@ Status Record(Runtime& runtime, const std::shared_ptr<Queue>& queue,
 class GraphRun {
  public:
   GraphRun(Runtime& runtime, const Graph& graph, const std::shared_ptr<Queue>& queue)
-      : runtime_(runtime), graph_(graph), lanes_{{queue, nullptr}} {}
-  GraphRun(const GraphRun&) = delete;
-  GraphRun& operator=(const GraphRun&) = delete;
-  ~GraphRun() {
-    const Runtime::Lock lock = runtime_.Enter();
-    for (size_t lane = 1; lane < lanes_.size(); ++lane) {
-      runtime_.spare_queues.emplace(lanes_[lane].queue->device, lanes_[lane].queue);
-    }
-  }
+      : runtime_(runtime),
+        graph_(graph),
+        spare_(runtime, *queue->device),
+        lanes_{{queue, nullptr}} {}
 
   Status Enqueue() {
     DEVSAN_TRY(AssignLanes());
@@ -54,9 +53,6 @@ class GraphRun {
   }
 
  private:
-  // Wider graphs share streams, which may hide a race but cannot make one up.
-  static constexpr size_t kMaxLanes = 32;
-
   struct Lane {
     std::shared_ptr<Queue> queue;
     const GraphNode* last;
@@ -67,25 +63,14 @@ class GraphRun {
     std::shared_ptr<Event> done{};
   };
 
-  Status AddLane() {
-    Device& device = *lanes_.front().queue->device;
-    Runtime::Lock lock = runtime_.Enter();
-    auto spare = runtime_.spare_queues.extract(&device);
-    lock.unlock();
-    std::shared_ptr<Queue> queue = spare.empty() ? nullptr : spare.mapped();
-    if (!queue) DEVSAN_TRY(CreateQueue(runtime_, device, StreamKind::kNonBlocking, queue));
-    lanes_.push_back({queue, nullptr});
-    return {};
-  }
-
   Status AssignLanes() {
     for (const std::unique_ptr<GraphNode>& node : graph_.nodes) {
       const auto continues = [&](const Lane& lane) {
         return lane.last == nullptr || std::ranges::count(node->dependencies, lane.last) != 0;
       };
       size_t lane = std::ranges::find_if(lanes_, continues) - lanes_.begin();
-      if (lane == kMaxLanes) lane = places_.size() % kMaxLanes;
-      if (lane == lanes_.size()) DEVSAN_TRY(AddLane());
+      if (lane == Lanes::kMax) lane = places_.size() % Lanes::kMax;
+      if (lane == lanes_.size()) DEVSAN_TRY(spare_.Take(lanes_.emplace_back().queue));
       lanes_[lane].last = node.get();
       places_[node.get()].lane = lane;
       for (const GraphNode* earlier : node->dependencies) {
@@ -108,6 +93,7 @@ class GraphRun {
 
   Runtime& runtime_;
   const Graph& graph_;
+  Lanes spare_;
   std::vector<Lane> lanes_;
   std::unordered_map<const GraphNode*, Place> places_;
 };
@@ -124,6 +110,23 @@ struct Dispatch {
   Status operator()(const AwaitEvent& await) const { return Enqueue(runtime, queue, await); }
   Status operator()(const std::shared_ptr<const Graph>& graph) const {
     return GraphRun(runtime, *graph, queue).Enqueue();
+  }
+  Status operator()(const AllocateInGraph& allocate) const {
+    return Enqueue(runtime, call, queue, allocate);
+  }
+  Status operator()(const FreeInGraph& free) const {
+    return FreeOnStream(runtime, call, queue, free.address);
+  }
+  // What comes next depends on the device, so the host waits for it.
+  Status operator()(const Branch& branch) const {
+    for (bool again = true; again; again = branch.kind == Branch::Kind::kWhile) {
+      uint32_t choice = 0;
+      DEVSAN_TRY(ReadCondition(runtime, *queue, *branch.condition, choice));
+      if (branch.kind != Branch::Kind::kSwitch) choice = choice != 0 ? 0 : 1;
+      if (choice >= branch.bodies.size()) break;
+      DEVSAN_TRY(GraphRun(runtime, *branch.bodies[choice], queue).Enqueue());
+    }
+    return {};
   }
 
   Runtime& runtime;
@@ -158,6 +161,8 @@ Status LaunchGraph(Runtime& runtime, const CallSite& call, const std::shared_ptr
   DEVSAN_TRY(RefuseInCapture(runtime, *queue));
   lock.unlock();
   if (instance.last_launch) DEVSAN_TRY(Enqueue(runtime, queue, AwaitEvent{instance.last_launch}));
+  DEVSAN_TRY(FreeLeftovers(runtime, call, queue, *instance.graph, instance.frees_leftovers));
+  DEVSAN_TRY(ResetConditions(runtime, call, queue, *instance.graph));
   DEVSAN_TRY(
       Run(runtime, call, queue, {std::shared_ptr<const Graph>(instance.graph)}, Pace::kGraph));
   return Record(runtime, queue, instance.last_launch);

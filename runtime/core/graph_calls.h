@@ -18,6 +18,7 @@ Status Submit(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queu
 struct GraphInstance {
   std::shared_ptr<Graph> graph;  // From Graph::Clone.
   std::shared_ptr<Event> last_launch;
+  bool frees_leftovers = false;  // See FreeLeftovers.
 };
 
 Status LaunchGraph(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,

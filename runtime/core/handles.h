@@ -32,6 +32,14 @@ class Handles {
     return entry == objects_.end() ? nullptr : entry->second;
   }
 
+  std::shared_ptr<T> FindIf(const auto& test) const {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [handle, object] : objects_) {
+      if (test(*object)) return object;
+    }
+    return nullptr;
+  }
+
   std::shared_ptr<T> Take(const void* handle) {
     const std::scoped_lock lock(mutex_);
     auto entry = objects_.extract(handle);

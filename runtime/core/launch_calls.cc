@@ -97,7 +97,8 @@ Status SkipLaunch(Runtime& runtime, const std::shared_ptr<Queue>& queue, Status 
 }  // namespace
 
 Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-                      const void* const* arguments, KernelLaunch& launch) {
+                      const void* const* arguments, KernelLaunch& launch,
+                      std::optional<std::string_view> packed) {
   if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
   Result<const abi::KernelSignature*> found =
       runtime.loader.Signature(*launch.kernel, *queue->device);
@@ -107,6 +108,13 @@ Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_
                       ReportUnchecked(runtime, call, *launch.kernel, found.error()));
   }
   const abi::KernelSignature& signature = **found;
+  if (packed) {
+    launch.parameters = packed->substr(0, signature.parameter_size);
+    if (packed->size() >= signature.parameter_size) return {};
+    return {Code::kInvalidValue, "the kernel takes " + std::to_string(signature.parameter_size) +
+                                     " bytes of arguments, but was given " +
+                                     std::to_string(packed->size())};
+  }
   if (arguments == nullptr && !signature.parameters.empty()) {
     return {Code::kInvalidValue, "the kernel has parameters, but no arguments were given"};
   }

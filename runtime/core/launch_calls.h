@@ -2,15 +2,18 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string_view>
 
 #include "runtime/core/operation.h"
 #include "runtime/core/runtime.h"
 
 namespace devsan {
 
-// Copies the values that `arguments` points to into `launch.parameters`.
+// Copies the values that `arguments` points to into `launch.parameters`, or else `packed`.
 Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-                      const void* const* arguments, KernelLaunch& launch);
+                      const void* const* arguments, KernelLaunch& launch,
+                      std::optional<std::string_view> packed = std::nullopt);
 
 Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                const KernelLaunch& launch);

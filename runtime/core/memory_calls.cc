@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "runtime/core/graph_calls.h"
+#include "runtime/core/graph_memory.h"
 #include "runtime/core/host_process.h"
 #include "runtime/core/stream_calls.h"
 
@@ -15,6 +17,46 @@ MemoryKind MemoryKindOf(ObjectKind kind) {
   if (kind == ObjectKind::kPinnedAllocation) return MemoryKind::kPinned;
   return kind == ObjectKind::kManagedAllocation ? MemoryKind::kManaged : MemoryKind::kDevice;
 }
+
+bool MayFree(Freer freer, const Allocation& allocation) {
+  if (allocation.origin == Origin::kHeap) return freer == Freer::kKernel;
+  if (allocation.origin == Origin::kImported || allocation.origin == Origin::kMapped ||
+      allocation.kind == ObjectKind::kRegisteredHostMemory) {
+    return false;
+  }
+  return freer ==
+         (allocation.kind == ObjectKind::kPinnedAllocation ? Freer::kPinned : Freer::kDevice);
+}
+
+// Reports a bad free, or finds what a good one frees.
+Status CheckFree(Runtime& runtime, const CallSite& call, Device& device, uint64_t address,
+                 bool pinned, std::shared_ptr<Allocation>& allocation) {
+  allocation = FindAllocation(runtime, device, address, false);
+  std::optional<ObjectInfo> object;
+  const Cause cause = JudgeFree(runtime, pinned ? Freer::kPinned : Freer::kDevice, address,
+                                allocation.get(), object);
+  if (cause == Cause::kNone) return {};
+  Finding finding = call.NewFinding(FindingKind::kInvalidFree, cause);
+  finding.accesses = {call.NewAccess(AccessType::kFree, address, 0)};
+  finding.object = std::move(object);
+  runtime.reports.Report(finding);
+  return Status::Reported(Code::kInvalidValue);
+}
+
+Status NoteWholeAccess(Runtime& runtime, const CallSite& call, const Queue& queue,
+                       const Moment& moment, Allocation& allocation, AccessType type) {
+  if (!runtime.Checks(abi::kCheckRaces)) return {};
+  const auto access = std::make_shared<HostAccess>(HostAccess{
+      .type = type,
+      .region = {allocation.begin, allocation.size},
+      .moment = moment,
+      .stream_number = queue.number,
+      .call = call,
+  });
+  return runtime.Try(runtime.races.Add(allocation, access), *queue.device);
+}
+
+}  // namespace
 
 Allocation FactsOf(const CallSite& call, ObjectKind kind, uint64_t size, unsigned flags) {
   Allocation facts;
@@ -46,46 +88,48 @@ std::shared_ptr<Allocation> Adopt(Runtime& runtime, Device& device, Allocation&&
   return allocation;
 }
 
-// Reports a bad free, or finds what a good one frees.
-Status CheckFree(Runtime& runtime, const CallSite& call, Device& device, uint64_t address,
-                 bool pinned, std::shared_ptr<Allocation>& allocation) {
-  allocation = FindAllocation(runtime, device, address, false);
-  std::optional<ObjectInfo> object =
-      allocation ? allocation->Info() : runtime.allocations.Describe(address, false);
-  Cause cause = Cause::kNone;
-  if (!object || (allocation && allocation->origin == Origin::kModule)) {
-    cause = Cause::kForeignPointer;
-  } else if (address != object->begin) {
-    cause = Cause::kInteriorPointer;
-  } else if (!allocation || object->freed) {
-    cause = Cause::kDoubleFree;
-  } else if (pinned != (object->kind == ObjectKind::kPinnedAllocation) ||
-             object->kind == ObjectKind::kRegisteredHostMemory) {
-    cause = Cause::kWrongFreeFunction;
-  } else {
-    return {};
+Cause JudgeFree(Runtime& runtime, Freer freer, uint64_t address, const Allocation* allocation,
+                std::optional<ObjectInfo>& object) {
+  object =
+      allocation != nullptr ? allocation->Info() : runtime.allocations.Describe(address, false);
+  if (!object || (allocation != nullptr && allocation->origin == Origin::kModule)) {
+    return Cause::kForeignPointer;
   }
-  Finding finding = call.NewFinding(FindingKind::kInvalidFree, cause);
-  finding.accesses = {call.NewAccess(AccessType::kFree, address, 0)};
-  finding.object = std::move(object);
-  runtime.reports.Report(finding);
-  return Status::Reported(Code::kInvalidValue);
+  if (address != object->begin) return Cause::kInteriorPointer;
+  if (allocation == nullptr || object->freed) return Cause::kDoubleFree;
+  return MayFree(freer, *allocation) ? Cause::kNone : Cause::kWrongFreeFunction;
 }
 
-Status NoteWholeAccess(Runtime& runtime, const CallSite& call, const Queue& queue,
-                       const Moment& moment, Allocation& allocation, AccessType type) {
-  if (!runtime.Checks(abi::kCheckRaces)) return {};
-  const auto access = std::make_shared<HostAccess>(HostAccess{
-      .type = type,
-      .region = {allocation.begin, allocation.size},
-      .moment = moment,
-      .stream_number = queue.number,
-      .call = call,
-  });
-  return runtime.Try(runtime.races.Add(allocation, access), *queue.device);
+std::shared_ptr<const Memory> OwnMemory(Runtime& runtime, Device& device, const Memory& memory) {
+  return {new Memory(memory), [&runtime, &device](const Memory* owned) {
+            if (!runtime.IsUnloading()) device.backend().Free(*owned);
+            delete owned;
+          }};
 }
 
-}  // namespace
+Status HoldMemory(Runtime& runtime, Device& device, uint64_t size,
+                  std::shared_ptr<const Memory>& held) {
+  DEVSAN_TRY(runtime.Open(device));
+  Result<Memory> memory = device.backend().Allocate(MemoryKind::kDevice, size);
+  if (!memory) return runtime.Fail(memory.error(), device);
+  held = OwnMemory(runtime, device, *memory);
+  return {};
+}
+
+void FreeNow(Runtime& runtime, const CallSite& call,
+             const std::shared_ptr<Allocation>& allocation) {
+  runtime.allocations.MarkFreed(*allocation, call.stack, runtime.timeline.now() + 1);
+  runtime.Release(allocation);
+  runtime.ReleaseUnused();
+}
+
+Status BeginLifeOnStream(Runtime& runtime, const CallSite& call,
+                         const std::shared_ptr<Queue>& queue, Allocation& allocation) {
+  Moment moment;
+  DEVSAN_TRY(runtime.Begin(queue, moment));
+  DEVSAN_TRY(NoteWholeAccess(runtime, call, *queue, moment, allocation, AccessType::kWrite));
+  return runtime.End(*queue);
+}
 
 Status NewAllocation(Runtime& runtime, Runtime::Lock& lock, Device& device, Allocation&& facts,
                      MemoryKind kind, std::shared_ptr<Allocation>& allocation) {
@@ -143,26 +187,33 @@ Status Allocate(Runtime& runtime, const CallSite& call, Device& device, ObjectKi
 }
 
 Status AllocateOnStream(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-                        Device& device, uint64_t size, uint64_t& address) {
+                        Device& device, uint64_t size, uint64_t& address,
+                        const std::shared_ptr<MemoryPool>& pool) {
   address = 0;
   if (size == 0) return {};
   Runtime::Lock lock = runtime.Enter();
-  DEVSAN_TRY(RefuseAllocationInCapture(runtime, call, *queue));
+  const DeviceSet peers = pool ? pool->peers : 0;
+  if (queue->capture) {
+    lock.unlock();
+    AllocateInGraph allocate;
+    DEVSAN_TRY(PlanAllocation(runtime, device, size, peers, allocate));
+    address = allocate.memory->address;
+    return Submit(runtime, call, queue, {allocate});
+  }
   // A program that never waits would otherwise keep the shadow of all that it has freed.
   constexpr size_t kMaxFreedOnStreams = 1024;
   if (runtime.freed_on_streams.size() >= kMaxFreedOnStreams) runtime.Reclaim();
   runtime.Throttle(lock, *queue);
 
-  Allocation facts = FactsOf(call, ObjectKind::kDeviceAllocation, size, 0);
+  Allocation facts = FactsOf(call, ObjectKind::kDeviceAllocation, size);
   facts.origin = Origin::kStreamOrdered;
+  facts.pool = pool;
+  if (pool) facts.peers = peers;
   std::shared_ptr<Allocation> allocation;
   DEVSAN_TRY(
       NewAllocation(runtime, lock, device, std::move(facts), MemoryKind::kDevice, allocation));
   address = allocation->begin;
-  Moment moment;
-  DEVSAN_TRY(runtime.Begin(queue, moment));
-  DEVSAN_TRY(NoteWholeAccess(runtime, call, *queue, moment, *allocation, AccessType::kWrite));
-  return runtime.End(*queue);
+  return BeginLifeOnStream(runtime, call, queue, *allocation);
 }
 
 Status Free(Runtime& runtime, const CallSite& call, Device& device, uint64_t address, bool pinned) {
@@ -187,9 +238,7 @@ Status Free(Runtime& runtime, const CallSite& call, Device& device, uint64_t add
     runtime.AwaitAll(lock);
     DEVSAN_TRY(CheckFree(runtime, call, device, address, pinned, allocation));
   }
-  runtime.allocations.MarkFreed(*allocation, call.stack, runtime.timeline.now() + 1);
-  runtime.Release(allocation);
-  runtime.ReleaseUnused();
+  FreeNow(runtime, call, allocation);
   return status.code == Code::kUnloading ? Status() : status;
 }
 
@@ -197,8 +246,13 @@ Status FreeOnStream(Runtime& runtime, const CallSite& call, const std::shared_pt
                     uint64_t address) {
   if (address == 0) return {};
   if (runtime.IsUnloading()) return Free(runtime, call, *queue->device, address, false);
-  const Runtime::Lock lock = runtime.Enter();
-  DEVSAN_TRY(RefuseAllocationInCapture(runtime, call, *queue));
+  Runtime::Lock lock = runtime.Enter();
+  if (queue->capture) {
+    lock.unlock();
+    FreeInGraph free;
+    DEVSAN_TRY(PlanFree(runtime, address, free));
+    return Submit(runtime, call, queue, {free});
+  }
   std::shared_ptr<Allocation> allocation;
   DEVSAN_TRY(CheckFree(runtime, call, *queue->device, address, false, allocation));
   Moment moment;
@@ -258,6 +312,19 @@ Status SetPeerAccess(Runtime& runtime, Device& device, Device& peer, bool enable
     runtime.shadows.Relist(*allocation);
   }
   return {};
+}
+
+void SetPoolAccess(Runtime& runtime, MemoryPool& pool, const Device& peer, bool enabled) {
+  Runtime::Lock lock = runtime.Enter();
+  if (!enabled) runtime.AwaitAll(lock);
+  const DeviceSet one = OnlyDevice(peer.index());
+  pool.peers = enabled ? pool.peers | one : pool.peers & ~one;
+  for (const std::shared_ptr<Allocation>& allocation : runtime.allocations.All()) {
+    if (allocation->pool.get() != &pool) continue;
+    runtime.allocations.SetPeers(*allocation, pool.peers);
+    if (!enabled) runtime.shadows.Unlist(*allocation);
+    runtime.shadows.Relist(*allocation);
+  }
 }
 
 Status ResetDevice(Runtime& runtime, const CallSite& call, Device& device) {

@@ -6,8 +6,10 @@
 #include <memory>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "runtime/backends/backend.h"
+#include "runtime/core/memory_pool.h"
 #include "runtime/core/modules.h"
 #include "runtime/core/region.h"
 
@@ -62,8 +64,35 @@ struct AwaitEvent {
   bool external = false;
 };
 
+class Device;
+
+// See graph_memory.h.
+struct AllocateInGraph {
+  Device* device = nullptr;
+  std::shared_ptr<const Memory> memory;
+  DeviceSet peers = 0;
+};
+
+struct FreeInGraph {
+  uint64_t address = 0;
+};
+
+struct Condition;
+
+struct Branch {
+  enum class Kind : uint8_t {
+    kIf,      // Runs the first body unless the condition is zero, and otherwise any second one.
+    kWhile,   // Runs the body until the condition is zero.
+    kSwitch,  // Runs the body with the condition's number, if there is one.
+  };
+  Kind kind = Kind::kIf;
+  std::shared_ptr<const Condition> condition;
+  std::vector<std::shared_ptr<Graph>> bodies;
+};
+
 // The first does nothing, and only joins a graph's edges.
-using Operation = std::variant<std::monostate, KernelLaunch, Copy, Fill, HostCall, RecordEvent,
-                               AwaitEvent, std::shared_ptr<const Graph>>;
+using Operation =
+    std::variant<std::monostate, KernelLaunch, Copy, Fill, HostCall, RecordEvent, AwaitEvent,
+                 std::shared_ptr<const Graph>, AllocateInGraph, FreeInGraph, Branch>;
 
 }  // namespace devsan

@@ -136,7 +136,9 @@ void Runtime::Release(const std::shared_ptr<Allocation>& allocation) {
     }
     static_cast<void>(Try(races.Remove(*allocation), *allocation->device));
     shadows.Remove(*allocation);
-    if (allocation->origin != Allocation::Origin::kForeign) {
+    if (allocation->backing) {
+      graveyard.Bury([backing = std::move(allocation->backing)] {});
+    } else if (allocation->origin != Allocation::Origin::kForeign) {
       const bool registered = allocation->kind == ObjectKind::kRegisteredHostMemory;
       graveyard.Bury([&backend = allocation->device->backend(), memory = allocation->memory,
                       registered] { registered ? backend.Unpin(memory) : backend.Free(memory); });
@@ -192,6 +194,10 @@ Status Runtime::HostWait(Lock& lock, const Horizon& horizon, Device& device) {
   return device.Health();
 }
 
+Status Runtime::Drain(Lock& lock, const Queue& queue) {
+  return HostWait(lock, {timeline.HorizonOf(queue).markers, {}}, *queue.device);
+}
+
 void Runtime::AwaitAll(Lock& lock) {
   if (unloading_) return;
   const Horizon horizon = timeline.HorizonOf(nullptr);
@@ -242,7 +248,8 @@ void Runtime::ReportLeaks(const Device* device) {
   if (!options.leak_check) return;
   for (const std::shared_ptr<Allocation>& allocation : allocations.All()) {
     const bool is_programs = allocation->origin == Allocation::Origin::kCall ||
-                             allocation->origin == Allocation::Origin::kStreamOrdered;
+                             allocation->origin == Allocation::Origin::kStreamOrdered ||
+                             allocation->origin == Allocation::Origin::kHeap;
     // After a fault, the program could not have freed it.
     if (!is_programs || allocation->IsFreed() || !allocation->device->Health().ok() ||
         allocation->kind == ObjectKind::kRegisteredHostMemory ||

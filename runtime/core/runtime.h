@@ -26,6 +26,8 @@
 
 namespace devsan {
 
+struct Condition;
+
 // Host callbacks tell the program how far a stream has come. They run on the back end's threads,
 // which may not wait for the runtime's lock, so they leave word here.
 struct CallbackNews {
@@ -64,8 +66,9 @@ class Runtime {
   bool HasUnseenCode();
   // Takes an allocation out of use, and gives its memory back once pending work allows.
   void Release(const std::shared_ptr<Allocation>& allocation);
-  // These give the lock up for a while. The last two order nothing.
+  // These give the lock up for a while. The last three order nothing.
   Status HostWait(Lock& lock, const Horizon& horizon, Device& device);
+  Status Drain(Lock& lock, const Queue& queue);
   void AwaitAll(Lock& lock);
   void Throttle(Lock& lock, const Queue& queue);
   // Gives back buried memory, if that needs no wait.
@@ -107,7 +110,9 @@ class Runtime {
   std::map<const Device*, std::shared_ptr<Queue>> default_queues;
   uint64_t captures = 0;
   std::vector<std::shared_ptr<Queue>> capturing_queues;
-  std::multimap<const Device*, std::shared_ptr<Queue>> spare_queues;  // For graphs' branches.
+  std::multimap<const Device*, std::shared_ptr<Queue>> spare_queues;  // See Lanes.
+  std::map<uint64_t, std::shared_ptr<const Condition>> conditions;    // By handle.
+  Horizon announced;  // The records of events that other processes can wait for.
   std::vector<std::shared_ptr<Allocation>> freed_on_streams;
   // By module and device, in the order of the module's description.
   std::map<std::pair<const Module*, const Device*>, std::vector<std::shared_ptr<Allocation>>>

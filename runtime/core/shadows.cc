@@ -77,12 +77,15 @@ void Shadows::Add(Allocation& allocation) {
 void Shadows::AssumeAllWritten() {
   assume_all_written_ = true;
   for (const std::shared_ptr<Allocation>& allocation : allocations_.All()) {
-    if (allocation->freed_on_stream) continue;
-    Drop(allocation->planes, allocation->planes.written);
-    allocation->planes.tracks_writes = false;
-    SetState(*allocation, Written::kEverything);
-    Relist(*allocation);
+    if (!allocation->freed_on_stream) AssumeWritten(*allocation);
   }
+}
+
+void Shadows::AssumeWritten(Allocation& allocation) {
+  Drop(allocation.planes, allocation.planes.written);
+  allocation.planes.tracks_writes = false;
+  SetState(allocation, Written::kEverything);
+  Relist(allocation);
 }
 
 void Shadows::Remove(Allocation& allocation) {

@@ -47,6 +47,7 @@ class Shadows {
 
   // From now on, all global memory counts as written.
   void AssumeAllWritten();
+  void AssumeWritten(Allocation& allocation);
 
   // Stamps start again. Planes are cleared as they are needed, once `pending` has ended.
   void StartEpoch(uint32_t epoch, const Horizon& pending);

@@ -20,6 +20,7 @@ enum class Code : uint16_t {
   kMissingConfiguration = 52,
   kInvalidDeviceFunction = 98,
   kInvalidDevice = 101,
+  kInvalidContext = 201,
   kNoKernelImage = 209,
   kUnsupportedLimit = 215,
   kPeerAccessUnsupported = 217,

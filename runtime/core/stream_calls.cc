@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <string>
 #include <thread>
 #include <utility>
 
 #include "runtime/core/capture.h"
+#include "runtime/core/interprocess.h"
 
 namespace devsan {
 namespace {
@@ -52,9 +52,13 @@ Status CreateQueue(Runtime& runtime, Device& device, StreamKind kind,
 void DestroyQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue) {
   const Runtime::Lock lock = runtime.Enter();
   if (queue->capture) AbortCapture(runtime, *queue);
-  runtime.graveyard.Bury([stream = std::shared_ptr(std::move(queue->stream)),
-                          inspector = std::shared_ptr(std::move(queue->inspector))] {});
+  BuryStream(runtime, *queue);
   runtime.ReleaseUnused();
+}
+
+void BuryStream(Runtime& runtime, Queue& queue) {
+  runtime.graveyard.Bury([stream = std::shared_ptr(std::move(queue.stream)),
+                          inspector = std::shared_ptr(std::move(queue.inspector))] {});
 }
 
 Status WaitForQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, bool block) {
@@ -71,9 +75,10 @@ Status WaitForQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, bool 
   return Await(runtime, lock, horizon, *queue->device, block);
 }
 
-Status WaitForEvent(Runtime& runtime, const Event& event, bool block) {
+Status WaitForEvent(Runtime& runtime, Event& event, bool block) {
   Runtime::Lock lock = runtime.Enter();
   if (event.capture) return {Code::kCapturedEvent, "the event was recorded during a capture"};
+  DEVSAN_TRY(FollowRecord(runtime, event));
   const Horizon horizon = event.recorded;
   return Await(runtime, lock, horizon, *event.device, block);
 }
@@ -117,11 +122,13 @@ Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const Reco
   if (!marker) return runtime.Fail(marker.error(), *queue->device);
   event.recorded = {{*marker}, std::move(moment.past)};
   event.capture = nullptr;
-  return runtime.End(*queue, {.end = *marker});
+  DEVSAN_TRY(runtime.End(*queue, {.end = *marker}));
+  return AnnounceRecord(runtime, event);
 }
 
 Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const AwaitEvent& await) {
   const Runtime::Lock lock = runtime.Enter();
+  DEVSAN_TRY(FollowRecord(runtime, *await.event));
   Moment moment;
   DEVSAN_TRY(runtime.Begin(queue, moment, &await.event->recorded));
   return runtime.End(*queue);
@@ -149,15 +156,6 @@ Status Enqueue(Runtime& runtime, const std::shared_ptr<Queue>& queue, const Host
   };
   DEVSAN_TRY(runtime.Try(queue->stream->Call(run), *queue->device));
   return runtime.End(*queue);
-}
-
-Status RefuseAllocationInCapture(Runtime& runtime, const CallSite& call, const Queue& queue) {
-  if (!queue.capture) return {};
-  return runtime.Fail(
-      {ErrorKind::kUnsupported, std::string(call.function) +
-                                    " during stream capture is not supported; "
-                                    "allocate before the capture, and free after it"},
-      *queue.device);
 }
 
 }  // namespace devsan

@@ -201,7 +201,7 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   // A GPU's driver makes such a copy wait for the stream, which it must not do under the lock.
   if (!device.IsVirtual() && pace != Pace::kGraph &&
       !runtime.allocations.Find(to.region.begin, false) && IsReadable(to.region.begin)) {
-    DEVSAN_TRY(runtime.HostWait(lock, {runtime.timeline.HorizonOf(*queue).markers, {}}, device));
+    DEVSAN_TRY(runtime.Drain(lock, *queue));
   }
   Moment moment;
   DEVSAN_TRY(runtime.Begin(queue, moment));

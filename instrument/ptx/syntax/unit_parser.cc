@@ -22,7 +22,8 @@ class UnitParser {
     lexer_.Expect(".version");
     ParseNumber(lexer_);
     ParseTarget();
-    if (!lexer_.Accept(".address_size") || !lexer_.Accept("64")) {
+    // PTX before 2.3 cannot say. A 32-bit pointer is then refused where it is used.
+    if (lexer_.Accept(".address_size") && !lexer_.Accept("64")) {
       lexer_.Fail("only '.address_size 64' is supported");
     }
     while (!lexer_.AtEnd()) ParseStatement();

@@ -82,11 +82,16 @@ CUresult cuDeviceTotalMem(size_t* size, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) {
-    *value = 0;
-    return CUDA_SUCCESS;
+  if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED ||
+      attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) {
+    attribute = CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED;  // The same devices have them.
   }
   return ResultOf(cudaDeviceGetAttribute(value, static_cast<cudaDeviceAttr>(attribute), device));
+}
+
+CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
+  cudaDeviceGetAttribute(major, cudaDevAttrComputeCapabilityMajor, device);
+  return ResultOf(cudaDeviceGetAttribute(minor, cudaDevAttrComputeCapabilityMinor, device));
 }
 
 CUresult cuDeviceCanAccessPeer(int* can_access, CUdevice device, CUdevice peer) {
@@ -147,6 +152,14 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxSynchronize() { return ResultOf(cudaDeviceSynchronize()); }
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  return ResultOf(cudaDeviceSetLimit(static_cast<cudaLimit>(limit), value));
+}
+
+CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
+  return ResultOf(cudaDeviceGetLimit(value, static_cast<cudaLimit>(limit)));
+}
 
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   if (!IsContext(peer)) return CUDA_ERROR_INVALID_CONTEXT;

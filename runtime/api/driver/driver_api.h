@@ -6,6 +6,8 @@
 #include <cuda_runtime_api.h>
 
 extern "C" [[noreturn]] void devsan_refuse_v1(const char* text);
+// As cudaLaunchKernel, but the arguments may also be packed.
+extern "C" cudaError_t devsan_launch_v1(const cudaKernelNodeParams* launch, cudaStream_t stream);
 
 namespace devsan::driver_api {
 

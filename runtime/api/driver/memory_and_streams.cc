@@ -8,6 +8,11 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
   return ResultOf(cudaMalloc(reinterpret_cast<void**>(address), size));
 }
 
+CUresult cuMemAllocPitch(CUdeviceptr* address, size_t* pitch, size_t width, size_t height,
+                         unsigned /*element_size*/) {
+  return ResultOf(cudaMallocPitch(reinterpret_cast<void**>(address), pitch, width, height));
+}
+
 CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
   return ResultOf(cudaMallocManaged(reinterpret_cast<void**>(address), size, flags));
 }

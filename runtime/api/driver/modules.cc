@@ -1,5 +1,6 @@
 // Modules and their kernels. A module is a library of the runtime's, and a function is its kernel.
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "runtime/api/driver/driver_api.h"
@@ -88,11 +89,10 @@ CUresult cuLinkDestroy(CUlinkState state) {
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_size,
                         CUstream stream, void** arguments, void** extra) {
-  if (extra != nullptr) {
-    devsan_refuse_v1("cuLaunchKernel does not support `extra`; pass the arguments in kernelParams");
-  }
-  return ResultOf(cudaLaunchKernel(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-                                   arguments, shared_size, stream));
+  const cudaKernelNodeParams launch{
+      function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_size, arguments,
+      extra};
+  return ResultOf(devsan_launch_v1(&launch, stream));
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -102,6 +102,25 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
   return ResultOf(cudaLaunchCooperativeKernel(function, {grid_x, grid_y, grid_z},
                                               {block_x, block_y, block_z}, arguments, shared_size,
                                               stream));
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  cudaFuncAttributes all{};
+  const CUresult result = ResultOf(cudaFuncGetAttributes(&all, function));
+  // In the order of CUfunction_attribute.
+  const std::array values = {all.maxThreadsPerBlock,
+                             static_cast<int>(all.sharedSizeBytes),
+                             static_cast<int>(all.constSizeBytes),
+                             static_cast<int>(all.localSizeBytes),
+                             all.numRegs,
+                             all.ptxVersion,
+                             all.binaryVersion,
+                             all.cacheModeCA,
+                             all.maxDynamicSharedSizeBytes,
+                             all.preferredShmemCarveout};
+  if (value == nullptr || attribute >= CU_FUNC_ATTRIBUTE_MAX) return CUDA_ERROR_INVALID_VALUE;
+  *value = attribute < values.size() ? values[attribute] : 0;
+  return result;
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {

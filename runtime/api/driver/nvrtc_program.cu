@@ -25,7 +25,7 @@ int main(int argc, char** /*argv*/) {
   std::array<int, 4> result{};
   cuInit(0);
   cuCtxCreate(&context, nullptr, 0, 0);
-  if (argc > 1) return cuMemAddressFree(0, 0);
+  if (argc > 1) return cuMipmappedArrayDestroy(nullptr);
   cuModuleLoadData(&module, machine_code.data());
   cuModuleGetFunction(&count, module, "Count");
   cuMemAlloc(&out, sizeof result);

@@ -1,0 +1,31 @@
+// Spare streams, for work that the program did not order and did not put on streams of its own.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/core/runtime.h"
+
+namespace devsan {
+
+// Borrows streams until it is destroyed. Its functions take the runtime's lock.
+class Lanes {
+ public:
+  // Beyond this many, streams are shared, which may hide a race but cannot make one up.
+  static constexpr size_t kMax = 32;
+
+  Lanes(Runtime& runtime, Device& device) : runtime_(runtime), device_(device) {}
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+  ~Lanes();
+
+  Status Take(std::shared_ptr<Queue>& queue);
+
+ private:
+  Runtime& runtime_;
+  Device& device_;
+  std::vector<std::shared_ptr<Queue>> borrowed_;
+  size_t taken_ = 0;
+};
+
+}  // namespace devsan
