@@ -40,10 +40,16 @@ class StampOrder {
     return (lanes >> (stamp >> layout_.thread_shift) % abi::kWarpSize & 1) != 0;
   }
 
+  // Shared memory holds only this block's stamps, and zero.
+  DEVSAN_INLINE bool IsBeforeBarrier(uint64_t old) const {
+    return shared_ ? old < thread_.block_stamp + thread_.barrier_span
+                   : old - thread_.block_stamp < thread_.barrier_span;
+  }
+
   // Whether `old` certainly happens before this thread's next access. Zero does.
   DEVSAN_INLINE bool IsBefore(uint64_t old) const {
-    if (old - thread_.block_stamp < thread_.barrier_span) return true;
-    if (shared_ ? old == 0 : old <= thread_.context.launch->ordered_below) return true;
+    if (IsBeforeBarrier(old)) return true;
+    if (!shared_ && old <= thread_.context.launch->ordered_below) return true;
     if (Agree(old, thread_.stamp, layout_.thread_shift)) return true;
     if (devsan_traits.has_warp_syncs == 0 || !SameWarp(old, thread_.stamp)) return false;
     const Clocks& clocks = thread_.clocks;
@@ -169,7 +175,7 @@ class CellCheck {
   }
 
   DEVSAN_INLINE void ReadOrAtomic(uint64_t cell) {
-    const uint64_t token = Exists(view_.reads) ? PublishReader(cell) : 0;
+    const uint64_t token = Exists(view_.reads) && !HasEnoughReaders(cell) ? PublishReader(cell) : 0;
     if (!Exists(view_.writes)) return;
     const uint64_t old = LoadAfter(&view_.writes[cell], token, reach_);
     if (!order_.IsBefore(old)) write_suspect_ = old;
@@ -183,6 +189,15 @@ class CellCheck {
 
   DEVSAN_INLINE void CheckReader(uint64_t old) {
     if (!order_.IsBefore(old) && order_.Conflict(old, mine_)) read_suspect_ = old;
+  }
+
+  // Where only barriers give order, any writer races with one of two threads that have read since
+  // the last barrier.
+  DEVSAN_INLINE bool HasEnoughReaders(uint64_t cell) const {
+    const bool only_barriers = (devsan_traits.has_atomics | devsan_traits.has_flags |
+                                devsan_traits.has_named_barriers | devsan_traits.has_warp_ops) == 0;
+    return shared_ && only_barriers &&
+           !order_.IsBeforeBarrier(Load(&view_.second_reads[cell], reach_));
   }
 
   DEVSAN_INLINE uint64_t PublishReader(uint64_t cell) {
