@@ -1,5 +1,7 @@
 #include "instrument/lower/nvptx/lower.h"
 
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -51,6 +53,14 @@ void CreateKernel(llvm::Function& entry, const NvptxOptions& options) {
   entry.addFnAttr(llvm::Attribute::AlwaysInline);
 }
 
+bool HasRecursion(llvm::Module& module) {
+  llvm::CallGraph graph(module);
+  for (auto group = llvm::scc_begin(&graph); !group.isAtEnd(); ++group) {
+    if (group.hasCycle()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Function& entry,
@@ -84,7 +94,8 @@ llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Funct
   CreateKernel(entry, options);
   RunPasses(module, kPipeline, machine.get());
   IsolateColdPaths(module);
-  return abi::KernelImage{.code = EmitCode(module, *machine, CodeForm::kAssembly)};
+  return abi::KernelImage{.code = EmitCode(module, *machine, CodeForm::kAssembly),
+                          .recursive = HasRecursion(module)};
 }
 
 }  // namespace devsan

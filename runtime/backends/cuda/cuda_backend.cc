@@ -1,6 +1,7 @@
 #include "runtime/backends/cuda/cuda_backend.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/backends/cuda/arena.h"
 #include "runtime/backends/cuda/driver.h"
@@ -100,6 +101,7 @@ class CudaBackend final : public Backend {
   Result<std::shared_ptr<LoadedKernel>> Load(const std::string& name,
                                              const abi::KernelDescription& description,
                                              const abi::KernelImage& image) override {
+    if (image.recursive) std::call_once(stacks_grown_, [&] { GrowStacks(); });
     return std::shared_ptr<LoadedKernel>(
         std::make_shared<cuda::Kernel>(gpu_, name, image.code, description.dynamic_shared_offset));
   }
@@ -115,6 +117,21 @@ class CudaBackend final : public Backend {
   void StopLaunches() override {}
 
  private:
+  // The driver sizes the stack of other kernels. Its default for recursion, 1 KiB, would hold only
+  // a few of our frames. Every resident thread has a stack, so they get a share of the memory.
+  void GrowStacks() {
+    constexpr uint64_t kLargestStack = 64 << 10;
+    constexpr uint64_t kShare = 8;
+    const uint64_t threads = uint64_t{1} *
+                             gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                             gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+    const uint64_t size = std::min(kLargestStack, std::bit_floor(FreeMemory() / kShare / threads));
+    const auto driver = gpu_.Enter();
+    size_t present = 0;
+    driver->cuCtxGetLimit(&present, CU_LIMIT_STACK_SIZE);
+    if (size > present) driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, size);
+  }
+
   Result<uint64_t> AllocateShadow(uint64_t size) {
     const auto driver = gpu_.Enter();
     CUdeviceptr address = 0;
@@ -151,6 +168,7 @@ class CudaBackend final : public Backend {
 
   cuda::Gpu gpu_;
   cuda::Arena arena_;
+  std::once_flag stacks_grown_;
   std::once_flag zeroing_stream_created_;
   CUstream zeroing_stream_ = nullptr;
 };

@@ -13,7 +13,9 @@
 // versions, which older drivers lack.
 #define DEVSAN_DRIVER_FUNCTIONS(X)                   \
   X(cuCtxGetCurrent, "")                             \
+  X(cuCtxGetLimit, "")                               \
   X(cuCtxSetCurrent, "")                             \
+  X(cuCtxSetLimit, "")                               \
   X(cuCtxSynchronize, "")                            \
   X(cuDeviceCanAccessPeer, "")                       \
   X(cuDeviceGet, "")                                 \

@@ -204,6 +204,12 @@ CUresult cuCtxSynchronize() {
   return context->StatusAfter(context->device->Synchronize());
 }
 
+// The virtual device sizes stacks itself.
+CUresult cuCtxGetLimit(size_t* /*value*/, CUlimit /*limit*/) {
+  return CUDA_ERROR_UNSUPPORTED_LIMIT;
+}
+CUresult cuCtxSetLimit(CUlimit /*limit*/, size_t /*value*/) { return CUDA_ERROR_UNSUPPORTED_LIMIT; }
+
 // It has one version of each function.
 CUresult cuGetProcAddress(const char* name, void** function, int /*version*/, cuuint64_t /*flags*/,
                           CUdriverProcAddressQueryResult* result) {
