@@ -1,4 +1,4 @@
-// Prints one cost that is not a kernel's time. Usage: overheads launch|round-trip|start|shadow
+// Prints one cost that is not a kernel's time. See main for the choices.
 #include <sys/resource.h>
 
 #include <chrono>
@@ -42,15 +42,22 @@ double PeakResidentBytes() {
   return 1024.0 * usage.ru_maxrss;
 }
 
+double UsedDeviceBytes() {
+  size_t free = 0;
+  size_t total = 0;
+  Check(cudaMemGetInfo(&free, &total));
+  return static_cast<double>(total - free);
+}
+
 // Kernels write two buffers, and then read one and update the other.
-double ShadowBytesPerByte() {
-  constexpr int kBlocks = 1 << 15;
+double ShadowBytesPerByte(double (*used_bytes)(), int blocks) {
   constexpr int kThreads = 256;
-  Filled(1, 32);
-  const double before = PeakResidentBytes();
-  add<<<kBlocks, kThreads>>>(Filled(kBlocks, kThreads), Filled(kBlocks, kThreads));
+  add<<<1, 32>>>(Filled(1, 32), Filled(1, 32));
   Check(cudaDeviceSynchronize());
-  return (PeakResidentBytes() - before) / (2.0 * sizeof(int) * kBlocks * kThreads) - 1;
+  const double before = used_bytes();
+  add<<<blocks, kThreads>>>(Filled(blocks, kThreads), Filled(blocks, kThreads));
+  Check(cudaDeviceSynchronize());
+  return (used_bytes() - before) / (2.0 * sizeof(int) * blocks * kThreads) - 1;
 }
 
 }  // namespace
@@ -60,11 +67,13 @@ int main(int argc, char** argv) {
   if (measure == "launch" || measure == "round-trip") {
     std::printf("%.2f\n", MicrosecondsPerLaunch(measure == "round-trip"));
   } else if (measure == "shadow") {
-    std::printf("%.2f\n", ShadowBytesPerByte());
+    std::printf("%.2f\n", ShadowBytesPerByte(PeakResidentBytes, 1 << 15));
+  } else if (measure == "gpu-shadow") {
+    std::printf("%.2f\n", ShadowBytesPerByte(UsedDeviceBytes, 1 << 18));
   } else if (measure == "start") {
     Filled(1, 32);
   } else {
-    std::fprintf(stderr, "usage: %s launch|round-trip|start|shadow\n", argv[0]);
+    std::fprintf(stderr, "usage: %s launch|round-trip|start|shadow|gpu-shadow\n", argv[0]);
     return 2;
   }
 }

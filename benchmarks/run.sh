@@ -102,14 +102,25 @@ thrust() {
 }
 
 # Prints the registers, the bytes of spills and the instructions of kernel $2 in the PTX file $1.
+# Further arguments go to ptxas.
 assemble() {
   local size
-  ptxas -arch=sm_90 -v --entry "$2" "$1" -o kernel.cubin 2>log || { cat log >&2 && return 1; }
+  ptxas -arch=sm_90 -v "${@:3}" --entry "$2" "$1" -o kernel.cubin 2>log || { cat log >&2 && return 1; }
   size=$(llvm-size -A kernel.cubin | awk -v section=".text.$2" '$1 == section { print $2 }')
   awk -v size="$size" '
-    / spill stores/ { spills += $5 }
+    / spill stores/ && spills == "" { spills = $5 }
     /Used .* registers/ { registers = $5 }
     END { printf "   %5d %6d %6d", registers, spills, size / 16 }' log
+}
+
+# The limit that the back end gives kernel $2 in the PTX file $1, for blocks of 256 threads: the most
+# registers that keep as many blocks resident as without its cold paths.
+register_limit() {
+  local lean blocks
+  sed 's|// cold path|exit;|' "$1" >lean.ptx
+  lean=$(assemble lean.ptx "$2" | awk '{ print $1 }')
+  blocks=$((lean <= 32 ? 8 : 32 / ((lean + 7) / 8)))
+  echo $((blocks == 1 ? 255 : (32 / blocks) * 8))
 }
 
 gpu_code() {
@@ -121,11 +132,12 @@ gpu_code() {
   echo
   "$codegen" --ptx 90 0 plain.ptx >names
   while read -r kernel; do
+    [[ $kernel != *hold_stream* ]] || continue
     printf '%-10s' "$(llvm-cxxfilt --no-params "$kernel")"
     assemble plain.ptx "$kernel"
     for checks in 1 15; do
       "$codegen" --ptx 90 $checks plain.ptx "$kernel" >checked.ptx
-      assemble checked.ptx "$kernel"
+      assemble checked.ptx "$kernel" --maxrregcount "$(register_limit checked.ptx "$kernel")"
     done
     echo
   done <names

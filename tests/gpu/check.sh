@@ -11,9 +11,11 @@ usage: check.sh [--device cuda|cuda-emulated] [--filter REGEX] [--logs DIR] [STE
 
   findings    run the test programs' cases (those that --filter names), and check their findings
   rings       the same for one route, with rings of a few records
+  escape      stop, and then kill, a program whose ring is full, and see the GPU go on
   semantics   compare the results of instructions on the virtual device with this device's
   times       time the benchmarks plain, and under each of devsan's tools
-  peer        time them under each of compute-sanitizer's tools
+  overheads   measure a small launch, and shadow memory
+  peer        time the benchmarks under each of compute-sanitizer's tools
 
 Without steps it runs them all, within 8 minutes. Full output goes to the logs folder.
 END
@@ -27,13 +29,13 @@ while (($# > 0)); do
     --device) device=${2:?needs a value} && shift ;;
     --filter) filter=${2:?needs a value} && shift ;;
     --logs) logs=${2:?needs a value} && shift ;;
-    findings | rings | semantics | times | peer) steps+=("$1") ;;
+    findings | rings | escape | semantics | times | overheads | peer) steps+=("$1") ;;
     --help) usage && exit ;;
     *) usage >&2 && exit 2 ;;
   esac
   shift
 done
-((${#steps[@]} > 0)) || steps=(findings rings semantics times peer)
+((${#steps[@]} > 0)) || steps=(findings rings escape semantics times overheads peer)
 logs=${logs:-$(mktemp -d)}
 mkdir -p "$logs" || exit
 scratch=$(mktemp -d)
@@ -66,6 +68,41 @@ step_findings() {
   cases 150 findings "${programs[@]}"
 }
 step_rings() { cases 30 rings --ring-records 4 "$here"/tests/{memory_model,races}.clang-O3; }
+
+on_hardware() {
+  [[ $device == cuda ]] || echo "skipped: it needs a GPU"
+  [[ $device == cuda ]]
+}
+
+# flood SIGNAL: starts a kernel that would send records for hours, and signals its program.
+flood() {
+  within 50 sanitizer-run --device cuda --exact -- \
+    sh -c "echo \$\$ >'$scratch/pid'; exec \"\$0\" --size gpu --kernel matmul --warm-ups 0 --repeats 1" \
+    "$here/benchmarks/kernels" >"$logs/escape-$1.log" 2>&1 &
+  sleep 6
+  kill "-$1" "$(<"$scratch/pid")"
+}
+
+step_escape() {
+  on_hardware || return
+  flood STOP
+  sleep 33 # The kernel gives up after 30 s.
+  kill -CONT "$(<"$scratch/pid")"
+  wait $!
+  local result=$?
+  if ((result == 125)) && grep -q 'gave up waiting' "$logs/escape-STOP.log"; then
+    echo "stopped: the kernel gave up, and the run said so"
+  else
+    echo "FAILED stopped: status $result" && status=1
+  fi
+  flood KILL
+  wait $!
+  if within 10 "$here/benchmarks/kernels" --size small --kernel saxpy >/dev/null; then
+    echo "killed: the GPU runs the next program"
+  else
+    echo "FAILED killed: the next program did not finish" && status=1
+  fi
+}
 
 step_semantics() {
   local program=$here/semantics/semantics log=$logs/semantics.log real=()
@@ -101,9 +138,22 @@ step_times() {
   done
 }
 
+step_overheads() {
+  on_hardware || return
+  local run=("$here/benchmarks/overheads") tool launch shadow
+  printf '%-12s%16s%24s\n' "" "a launch, us" "shadow, bytes a byte"
+  for tool in plain memcheck all; do
+    [[ $tool == plain ]] || run=(sanitizer-run --device cuda --tool "$tool" "${run[-1]}")
+    launch=$(within 5 "${run[@]}" launch 2>>"$logs/overheads.log") || status=1
+    shadow=$(within 5 "${run[@]}" gpu-shadow 2>>"$logs/overheads.log") || status=1
+    printf '%-12s%16s%24s\n' "$tool" "$launch" "$shadow"
+  done
+}
+
 step_peer() {
-  if [[ $device != cuda ]] || ! command -v compute-sanitizer >/dev/null; then
-    echo "skipped: it needs a GPU and compute-sanitizer"
+  on_hardware || return
+  if ! command -v compute-sanitizer >/dev/null; then
+    echo "skipped: it needs compute-sanitizer"
     return
   fi
   measure_plain
