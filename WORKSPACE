@@ -1,5 +1,6 @@
 workspace(name = "devsan")
 
+load("//third_party:rocm.bzl", "rocm_repository")
 load("//third_party:toolchain.bzl", "toolchain_repository")
 
 # Bazel's built-in files would download these three.
@@ -19,3 +20,5 @@ local_repository(
 )
 
 toolchain_repository(name = "toolchain")
+
+rocm_repository(name = "rocm")

@@ -284,6 +284,7 @@ TWINS(in_a_recursive_function) {
   return out.At(0) == 45;
 }
 
+#ifndef __HIP__
 __global__ void LoadWithPtx(const int* in, int* out) {
   int value;
   asm volatile("ld.global.cg.s32 %0, [%1+4];" : "=r"(value) : "l"(in + threadIdx.x));  // BUG
@@ -291,11 +292,13 @@ __global__ void LoadWithPtx(const int* in, int* out) {
 }
 
 // expect: out-of-bounds count=1
+// skip on hip: it is about PTX
 TWINS(in_inline_ptx) {
   Array<int> in(kFixed ? 33 : 32, Index), out(32);
   LoadWithPtx<<<1, 32>>>(in, out);
   return out.Holds([](int i) { return i + 1; });
 }
+#endif
 
 __global__ void FillVolume(int* out) {
   const int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;

@@ -1,5 +1,7 @@
 // The host's calls: frees, leaks, copies, failures, and the program's own allocators.
+#ifndef __HIP__
 #include <nvtx3/nvToolsExtMem.h>
+#endif
 
 #include "include/devsan/pool.h"
 #include "tests/harness/case.h"
@@ -198,6 +200,7 @@ TWINS(empty_grid) {
 }
 
 // expect: api-error cause=launch-failed
+// skip on hip: all shared memory can be had without asking
 TWINS(large_shared_memory_must_be_asked_for) {
   constexpr int kShared = 60 << 10;
   Array<int> out(1);
@@ -258,7 +261,7 @@ CASE(a_fault_sticks_until_a_reset) {
   return stuck && out.Holds(All(1));
 }
 
-#ifdef __NVCC__
+#if defined(__NVCC__) || defined(__HIP__)
 __managed__ int managed_total = 40;
 #else
 __device__ int managed_total;
@@ -290,7 +293,7 @@ CASE(attributes_and_occupancy) {
   cudaDeviceProp device;
   cudaGetDeviceProperties(&device, 0);
   return attributes.maxThreadsPerBlock == 128 && attributes.sharedSizeBytes == 400 && blocks > 0 &&
-         too_large == 0 && device.warpSize == 32 && device.maxGridSize[2] == 65535;
+         too_large == 0 && device.warpSize == WarpSize() && device.maxGridSize[2] == 65535;
 }
 
 __global__ void CopyValue(const int* in, int* out) { *out = *in + 1; }
@@ -317,11 +320,13 @@ TWINS(overrun_into_the_next_piece_of_a_pool) {
   return pool.At(kCount / 2) == 0;
 }
 
+#ifndef __HIP__
 __global__ void FillRegion(int* const* region) {
   (*region)[threadIdx.x] = 1;  // BUG
 }
 
 // expect: use-after-free
+// skip on hip: it has no NVTX
 TWINS(nvtx_region_used_after_it_is_unregistered) {
   Array<int> pool(kCount, Zero);
   Array<int*> pointer(1, [&](int) { return pool + 8; });
@@ -341,3 +346,4 @@ TWINS(nvtx_region_used_after_it_is_unregistered) {
   nvtxMemHeapUnregister(nullptr, heap);
   return pool.At(8) == 1 && pool.At(0) == 0;
 }
+#endif

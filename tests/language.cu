@@ -4,7 +4,7 @@
 #include "tests/harness/case.h"
 
 __global__ void Print(int number, const char* text) {
-  printf("thread %d: %5.2f %s %c %#x %lld %zu%%\n", threadIdx.x, number / 4.0f, "literal", 'q',
+  printf("thread %d: %5.2f %s %c %#x %lld %zu%%\n", GlobalIndex(), number / 4.0f, "literal", 'q',
          number, -5000000000LL, sizeof(double));
   if (threadIdx.x == 0) printf("[%-6s] [%.2s]\n", text, text);
 }
@@ -128,13 +128,16 @@ __global__ void EveryWarpOperation(int* wrong) {
       __shfl_sync(kAllLanes, lane * 1.5f, 1, 16) == ((lane & ~15) + 1) * 1.5f,
       __all_sync(kAllLanes, lane < 31) == 0,
       __any_sync(kAllLanes, lane == 31) != 0,
+#ifndef __HIP__
       __match_any_sync(kAllLanes, lane / 4) == 0xfU << lane / 4 * 4,
       __match_all_sync(kAllLanes, 1LL << 40, &same) == kAllLanes,
       __reduce_add_sync(kAllLanes, lane) == 496,
       __reduce_min_sync(kAllLanes, lane - 7) == -7,
+      same != 0,
+#endif
   };
-  wrong[lane] = same == 0;
-  for (int i = 0; i < sizeof right; ++i) wrong[lane] |= !right[i] << (i + 1);
+  wrong[lane] = 0;
+  for (int i = 0; i < sizeof right; ++i) wrong[lane] |= !right[i] << i;
 }
 
 CASE(warp_functions) {

@@ -1,6 +1,20 @@
 // Order through fences, flags, locks and scopes. Each kernel's blocks are all resident at once.
 #include "tests/harness/case.h"
 
+#ifdef __HIP__
+__device__ void StoreRelease(int* flag, int value) {
+  __hip_atomic_store(flag, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+}
+__device__ void StoreRelaxed(int* flag, int value) {
+  __hip_atomic_store(flag, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+__device__ int LoadAcquire(int* flag) {
+  return __hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);
+}
+__device__ int LoadRelaxed(int* flag) {
+  return __hip_atomic_load(flag, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+#else
 // Inline PTX, because the headers of cuda::atomic take long to compile; libraries.cu has those.
 __device__ void StoreRelease(int* flag, int value) {
   asm volatile("st.release.gpu.b32 [%0], %1;" ::"l"(flag), "r"(value) : "memory");
@@ -18,6 +32,7 @@ __device__ int LoadRelaxed(int* flag) {
   asm volatile("ld.relaxed.gpu.b32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
   return value;
 }
+#endif
 
 // What most cases need: a value to pass on, flags that start at zero, and a place for the result.
 struct Mailbox {
@@ -263,7 +278,7 @@ TWINS(shuffle_passes_on_acquired_order) {
 
 template <bool kFixed>
 __global__ void AddUnderLock(int* total, int* lock) {
-  if (threadIdx.x % 32 != 0) return;
+  if (threadIdx.x % warpSize != 0) return;
   while (atomicCAS(lock, 0, 1) != 0) {
   }
   if (kFixed) __threadfence();
@@ -275,7 +290,7 @@ __global__ void AddUnderLock(int* total, int* lock) {
 // expect some: data-race
 TWINS(lock_without_fences) {
   Mailbox box;
-  AddUnderLock<kFixed><<<4, 64>>>(box.data, box.flags);
+  AddUnderLock<kFixed><<<4, 2 * WarpSize()>>>(box.data, box.flags);
   return box.data.At(0) == 8;
 }
 
@@ -296,6 +311,7 @@ TWINS(two_locks_for_one_counter) {
   return box.data.At(0) == 4;
 }
 
+#ifndef __HIP__
 __global__ void LanesShareALock(int* out) {
   __shared__ int lock, total;
   if (threadIdx.x == 0) lock = total = 0;
@@ -310,11 +326,13 @@ __global__ void LanesShareALock(int* out) {
   out[threadIdx.x] = total;
 }
 
+// skip on hip: this hangs on an AMD GPU; see hip.cu
 CASE(lock_in_shared_memory_among_lanes) {
   Array<int> out(64);
   LanesShareALock<<<1, 64>>>(out);
   return out.Holds(All(64));
 }
+#endif
 
 __global__ void CountWithBlockScope(int* count) {
   atomicAdd_block(count, 1);  // BUG

@@ -1,6 +1,9 @@
 """Tests that run a whole CUDA program's cases; see docs/testing.md."""
 
+load("@rocm//:paths.bzl", "HIP_ROOT")
 load("//tools:device_program.bzl", "DEFAULT_ROUTES", "device_program")
+
+HIP_HEADERS = ["//include:devsan/pool.h", "//tests/harness:as_hip", "//tests/harness:case.h"]
 
 def cases_test(name, programs, data, args = [], tags = [], **kwargs):
     """Runs the cases of `programs`, with `args` for the runner. `data` holds their sources."""
@@ -48,3 +51,34 @@ def program_test(name, routes = DEFAULT_ROUTES, hdrs = [], copts = [], linkopts 
         visibility = ["//tests/endurance:__pkg__"],
     )
     cases_test(name = name + "_test", programs = programs, data = [source])
+
+def needs_hip(name, tags = []):
+    """Returns whether HIP's headers are there. If not, the test `name` says that it was skipped."""
+    if not HIP_ROOT:
+        native.sh_test(name = name, srcs = ["//tests/harness:skip_hip.sh"], tags = tags)
+    return HIP_ROOT != ""
+
+def hip_test(name, families, processor, args = [], tags = []):
+    """Runs the cases of `families`, built as HIP for `processor` as FAMILY.hip-PROCESSOR.
+
+    Args:
+      name: the test.
+      families: the names of the sources, without .cu.
+      processor: gfx90a or gfx1100.
+      args: for the runner.
+      tags: for the test and the programs.
+    """
+    if not needs_hip(name, tags):
+        return
+    programs = [family + ".hip-" + processor for family in families]
+    for program, family in zip(programs, families):
+        if not native.existing_rule(program + ".link"):
+            device_program(
+                name = program,
+                src = family + ".cu",
+                route = "hip-" + processor,
+                hdrs = HIP_HEADERS,
+                copts = ["-Wno-unused-value -Wno-unused-result"],
+                tags = tags,
+            )
+    cases_test(name, programs, [family + ".cu" for family in families], args, tags)

@@ -164,7 +164,8 @@ template <bool kFixed>
 __global__ void SyncHalves(int* out) {
   __shared__ int tile[32];
   tile[threadIdx.x] = threadIdx.x;  // BUG
-  __syncwarp(threadIdx.x < 16 ? 0x0000ffff : 0xffff0000);
+  if (threadIdx.x < 16) __syncwarp(0x0000ffff);
+  if (threadIdx.x >= 16) __syncwarp(0xffff0000);
   out[threadIdx.x] = tile[threadIdx.x ^ (kFixed ? 8 : 16)];  // BUG
 }
 
@@ -177,16 +178,16 @@ TWINS(syncwarp_orders_only_its_mask) {
 
 template <bool kFixed>
 __global__ void SyncWarpOnly(int* out) {
-  __shared__ int tile[64];
+  __shared__ int tile[128];
   tile[threadIdx.x] = threadIdx.x;  // BUG
   __syncwarp();
-  out[threadIdx.x] = tile[threadIdx.x ^ (kFixed ? 16 : 32)];  // BUG
+  out[threadIdx.x] = tile[threadIdx.x ^ (kFixed ? 16 : warpSize)];  // BUG
 }
 
 // expect: data-race
 TWINS(syncwarp_orders_only_its_warp) {
-  Array<int> out(64);
-  SyncWarpOnly<kFixed><<<1, 64>>>(out);
+  Array<int> out(128);
+  SyncWarpOnly<kFixed><<<1, 128>>>(out);
   return out.Holds([](int i) { return i ^ 16; });
 }
 
@@ -320,6 +321,7 @@ CASE(warps_write_bytes_of_one_word) {
   return out.Holds([](int i) { return i % 4; });
 }
 
+#ifndef __HIP__
 // Warps 0 and 1 meet at barrier 1, and warps 2 and 3 at barrier 2.
 __global__ void PairsOfWarps(int* out, int distance) {
   __shared__ int tile[128];
@@ -329,6 +331,7 @@ __global__ void PairsOfWarps(int* out, int distance) {
 }
 
 // expect: data-race
+// skip on hip: it has no named barriers
 TWINS(named_barrier_orders_only_its_warps) {
   Array<int> out(128);
   PairsOfWarps<<<1, 128>>>(out, kFixed ? 32 : 64);
@@ -349,11 +352,13 @@ __global__ void ArriveAndWait(int* out) {
 }
 
 // expect: data-race
+// skip on hip: it has no named barriers
 TWINS(arrive_publishes_only_earlier_writes) {
   Array<int> out(32);
   ArriveAndWait<kFixed><<<1, 64>>>(out);
   return out.Holds(Index);
 }
+#endif
 
 __global__ void ManyRounds(int* out, int rounds, int unguarded_round) {
   __shared__ int token;

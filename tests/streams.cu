@@ -368,7 +368,11 @@ TWINS(graph_with_a_missing_edge) {
   Pinned result(0);
   int* pointer = data;
   void* arguments[] = {&pointer};
-  const cudaKernelNodeParams launch{reinterpret_cast<void*>(SetInGraph), 1, kCount, 0, arguments};
+  cudaKernelNodeParams launch{};
+  launch.func = reinterpret_cast<void*>(SetInGraph);
+  launch.gridDim = 1;
+  launch.blockDim = kCount;
+  launch.kernelParams = arguments;
   cudaGraph_t graph;
   cudaGraphNode_t kernel, copy;
   cudaGraphCreate(&graph, 0);

@@ -74,6 +74,7 @@ CASE(threads_that_exited_do_not_count) {
   return out.Holds([](int i) { return 44 - i; });
 }
 
+#ifndef __HIP__
 __global__ void UnalignedBarriers(int* out) {
   __shared__ int tile[32];
   if (threadIdx.x >= 32) {
@@ -85,11 +86,13 @@ __global__ void UnalignedBarriers(int* out) {
   }
 }
 
+// skip on hip: it has no numbered barriers
 CASE(other_barriers_match_by_number) {
   Array<int> out(32);
   UnalignedBarriers<<<1, 64>>>(out);
   return out.Holds([](int i) { return i + 32; });
 }
+#endif
 
 __global__ void BlocksTakeDifferentBarriers(int* out) {
   int sum = 0;
@@ -108,6 +111,7 @@ __global__ void Broadcast(int* out, unsigned mask) {
 }
 
 // expect: invalid-warp-mask
+// skip on hip: a wavefront's operations have no mask
 TWINS(lane_missing_from_its_mask) {
   Array<int> out(17);
   Broadcast<<<1, 17>>>(out, kFixed ? 0x1ffff : 0xffff);
@@ -121,6 +125,7 @@ __global__ void SyncWithMasks(int* out, unsigned mask_of_lane_0) {
 
 // expect: invalid-warp-mask
 // skip on cuda: only the CPU can compare the masks
+// skip on hip: a wavefront's operations have no mask
 TWINS(lanes_disagree_about_the_mask) {
   Array<int> out(3);
   SyncWithMasks<<<1, 3>>>(out, kFixed ? 0x7 : 0x3);
@@ -160,6 +165,7 @@ __global__ void SyncFromTwoBranches(int* out) {
   }
 }
 
+// skip on hip: a wavefront's operations have no mask
 CASE(syncwarp_matches_across_branches) {
   Array<int> out(16);
   SyncFromTwoBranches<<<1, 32>>>(out);
@@ -216,6 +222,7 @@ TWINS(poller_holds_up_the_barrier) {
   return out.Holds(All(1));
 }
 
+#ifndef __HIP__
 __global__ void WaitAtNumberedBarriers(int* out, int other) {
   asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x < 32 ? 1 : other) : "memory");  // BUG
   out[threadIdx.x] = 1;
@@ -223,11 +230,13 @@ __global__ void WaitAtNumberedBarriers(int* out, int other) {
 
 // expect: deadlock
 // skip on cuda: only the CPU can see a deadlock
+// skip on hip: it has no numbered barriers
 TWINS(named_barriers_that_never_fill) {
   Array<int> out(64);
   WaitAtNumberedBarriers<<<1, 64>>>(out, kFixed ? 1 : 2);
   return out.Holds(All(1));
 }
+#endif
 
 __global__ void HomeMadeGridBarrier(int* arrived) {
   if (threadIdx.x == 0) {
@@ -286,10 +295,11 @@ __global__ void RequireZero(int value) {
 }
 
 // expect: device-assert
-// prints: cudaErrorAssert
+// prints: Assert
 TWINS(failed_assert_is_a_cuda_error) {
   RequireZero<<<1, 1>>>(kFixed ? 0 : 1);
-  std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
+  const char* name = std::strstr(cudaGetErrorName(cudaDeviceSynchronize()), "Error");
+  if (name != nullptr) std::puts(name + std::strlen("Error"));
   return true;
 }
 

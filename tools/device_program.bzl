@@ -1,5 +1,6 @@
-"""Builds CUDA programs for devsan's own tests and benchmarks."""
+"""Builds CUDA and HIP programs for devsan's own tests and benchmarks."""
 
+load("@rocm//:paths.bzl", "HIP_ROOT")
 load("@toolchain//:paths.bzl", "TOOLCHAIN")
 
 _PATH = "PATH={}/bin:/usr/bin:/bin ".format(TOOLCHAIN)
@@ -8,6 +9,8 @@ _PATH = "PATH={}/bin:/usr/bin:/bin ".format(TOOLCHAIN)
 _ROUTES = {
     "clang-O0": ("clang++ -O0", True),
     "clang-O3": ("clang++ -O3", True),
+    "hip-gfx1100": ("clang++ -O2", True),
+    "hip-gfx90a": ("clang++ -O2", True),
     "nvcc": ("nvcc -lineinfo -g -arch=sm_80", False),
     "nvcc-sm_90": ("nvcc -arch=sm_90", False),
     "nvcc-G": ("nvcc -G -g -arch=sm_80", False),
@@ -16,22 +19,27 @@ _ROUTES = {
 
 DEFAULT_ROUTES = ["clang-O0", "clang-O3", "nvcc"]
 
-def device_program(name, src, route, hdrs = [], libraries = [], copts = [], linkopts = [], **kwargs):
+def device_program(name, src, route, hdrs = [], libraries = [], copts = [], linkopts = [], tags = [], **kwargs):
     """Builds the program `name` from one source file.
 
     Args:
       name: the program's file name.
       src: a .cu file. It includes headers by their path from the root.
       route: clang-O0, clang-O3, sanitizer-nvcc, or nvcc, nvcc-G or nvcc-sm_90 for a build that
-        knows nothing of devsan.
+        knows nothing of devsan; hip-gfx90a or hip-gfx1100 to compile it as HIP.
       hdrs: what it includes.
       libraries: static libraries to link it with.
       copts: more options for compiling.
       linkopts: more options for linking.
+      tags: for both steps.
       **kwargs: passed to both steps.
     """
     compiler, sanitized = _ROUTES[route]
     launch = "$(BINDIR)/{}/bin/sanitizer-cc " + compiler + " -fsanitize-device=memory"
+
+    language = ""
+    if route.startswith("hip-"):
+        language = "-x hip --rocm-path={} --offload-arch={} ".format(HIP_ROOT, route[len("hip-"):])
 
     # Compiling does not depend on the runtime, so a change to that only links again.
     native.genrule(
@@ -40,8 +48,9 @@ def device_program(name, src, route, hdrs = [], libraries = [], copts = [], link
         outs = [name + ".o"],
         cmd = _PATH + " ".join([
             launch.format("compiler_tree") if sanitized else compiler,
-            "-std=c++20 -I. -c $(location {}) -o $@".format(src),
+            language + "-std=c++20 -I. -c $(location {}) -o $@".format(src),
         ] + copts),
+        tags = tags,
         **kwargs
     )
     native.genrule(
@@ -53,6 +62,6 @@ def device_program(name, src, route, hdrs = [], libraries = [], copts = [], link
             "$(location {}.o) -o $@".format(name),
         ] + ["$(locations {})".format(library) for library in libraries] + linkopts),
         executable = True,
-        tags = ["no-cache"] if sanitized else [],  # It holds this checkout's path.
+        tags = tags + (["no-cache"] if sanitized else []),  # It holds this checkout's path.
         **kwargs
     )

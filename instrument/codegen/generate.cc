@@ -1,26 +1,24 @@
 #include "instrument/codegen/generate.h"
 
+#include "instrument/hip/program.h"
+#include "instrument/lower/amdgpu/lower.h"
 #include "instrument/lower/cpu/lower.h"
 #include "instrument/lower/nvptx/lower.h"
 #include "instrument/pass/expand.h"
 #include "instrument/ptx/program.h"
+#include "runtime/support/offload_bundle.h"
 
 namespace devsan {
 namespace {
 
-llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request) {
-  auto program = ptx::Program::Read(request.images, request.target.architecture);
-  if (!program) return program.takeError();
-  if (request.kernel.empty()) return abi::CodegenReply{.module = (*program)->Describe()};
-
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  auto marked = (*program)->Lift(request.kernel, context);
+llvm::Expected<abi::CodegenReply> Compile(llvm::Expected<MarkedKernel> marked,
+                                          const abi::CodegenRequest& request) {
   if (!marked) return marked.takeError();
   NvptxOptions options = {.name = request.kernel,
                           .argument_bytes = marked->signature.parameter_size,
                           .architecture = request.target.architecture,
                           .architecture_specific = marked->architecture_specific};
+  const uint32_t max_threads = marked->signature.max_threads;
 
   auto expanded = Expand(std::move(*marked), request.target, request.checks);
   if (!expanded) return expanded.takeError();
@@ -28,9 +26,33 @@ llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request
 
   auto image = request.target.kind == abi::Target::Kind::kCpu
                    ? LowerForCpu(*expanded->module, *expanded->entry)
+               : request.target.kind == abi::Target::Kind::kAmdgpu
+                   ? LowerForAmdgpu(
+                         *expanded->module, *expanded->entry,
+                         {request.kernel, options.argument_bytes, max_threads, request.target.gfx})
                    : LowerForNvptx(*expanded->module, *expanded->entry, options);
   if (!image) return image.takeError();
   return abi::CodegenReply{.kernel = std::move(expanded->description), .image = std::move(*image)};
+}
+
+llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request) {
+  llvm::LLVMContext context;
+  if (request.images.size() == 1 && OffloadBundle::StartsLikeOne(request.images.front())) {
+    auto program = hip::Program::Read(request.images.front(), request.target, context);
+    if (!program) return program.takeError();
+    if (request.kernel.empty()) return abi::CodegenReply{.module = program->Describe()};
+    return Compile(std::move(*program).Lift(request.kernel), request);
+  }
+  if (request.target.gfx != 0) {
+    return llvm::createStringError(
+        "this is CUDA code, and the device is AMD's kind; use --device cpu or --device cuda, and "
+        "load no HIP code into the same process");
+  }
+  auto program = ptx::Program::Read(request.images, request.target.architecture);
+  if (!program) return program.takeError();
+  if (request.kernel.empty()) return abi::CodegenReply{.module = (*program)->Describe()};
+  context.setDiscardValueNames(true);
+  return Compile((*program)->Lift(request.kernel, context), request);
 }
 
 }  // namespace

@@ -8,18 +8,20 @@
 #include <fstream>
 
 #include "instrument/codegen/generate.h"
+#include "runtime/support/offload_bundle.h"
 #include "runtime/support/serialize.h"
 
 namespace devsan {
 namespace {
 
-constexpr char kUsage[] =
-    "usage: devsan-codegen REQUEST REPLY\n"
-    "       devsan-codegen --ptx ARCH CHECKS FILE [KERNEL]\n"
-    "The first form serves the runtime. The second prints the instrumented GPU code of a kernel "
-    "in\n"
-    "FILE (PTX or a fat binary), or lists the kernels. ARCH is 90 for sm_90, and CHECKS is 1 for\n"
-    "memcheck and 15 for all.\n";
+constexpr char kUsage[] = R"(usage: devsan-codegen REQUEST REPLY
+       devsan-codegen --ptx ARCH CHECKS FILE [KERNEL]
+       devsan-codegen --code-object GFX CHECKS FILE [KERNEL]
+The first form serves the runtime. The others print the instrumented GPU code of a kernel in FILE,
+or list the kernels. For --ptx, FILE is PTX or a fat binary, and ARCH is 90 for sm_90. For
+--code-object, FILE is a HIP object file from sanitizer-cc, and GFX is such as gfx90a. CHECKS is 1
+for memcheck and 15 for all.
+)";
 
 int Fail(const llvm::Twine& message) {
   llvm::errs() << "devsan-codegen: " << message << '\n';
@@ -42,14 +44,19 @@ int Serve(const char* request_path, const char* reply_path) {
   return reply ? 0 : Fail(llvm::Twine("cannot write ") + reply_path);
 }
 
-int PrintPtx(llvm::ArrayRef<char*> arguments) {
-  abi::CodegenRequest request = {.target = {.kind = abi::Target::Kind::kNvptx}};
-  if (!llvm::to_integer(arguments[0], request.target.architecture) ||
+int PrintGpuCode(abi::Target::Kind kind, llvm::ArrayRef<char*> arguments) {
+  abi::CodegenRequest request = {.target = {.kind = kind}};
+  const bool amd = kind == abi::Target::Kind::kAmdgpu;
+  if (amd) request.target.gfx = TryParseGfx(arguments[0]).value_or(0);
+  if (!(amd ? request.target.gfx != 0
+            : llvm::to_integer(arguments[0], request.target.architecture)) ||
       !llvm::to_integer(arguments[1], request.checks)) {
     return Fail(kUsage);
   }
   llvm::ErrorOr<std::string> image = ReadFile(arguments[2]);
   if (!image) return Fail(llvm::Twine(arguments[2]) + ": " + image.getError().message());
+  if (amd) image->erase(0, image->find(OffloadBundle::kMagic));
+  if (image->empty()) return Fail(llvm::Twine(arguments[2]) + " holds no device code");
   request.images = {std::move(*image)};
   if (arguments.size() > 3) request.kernel = arguments[3];
 
@@ -66,8 +73,11 @@ int PrintPtx(llvm::ArrayRef<char*> arguments) {
 
 int main(int argc, char** argv) {
   const llvm::InitLLVM llvm(argc, argv);
-  if ((argc == 5 || argc == 6) && llvm::StringRef(argv[1]) == "--ptx") {
-    return devsan::PrintPtx({argv + 2, argv + argc});
+  using Kind = devsan::abi::Target::Kind;
+  const llvm::StringRef form = argc == 5 || argc == 6 ? argv[1] : "";
+  if (form == "--ptx" || form == "--code-object") {
+    return devsan::PrintGpuCode(form == "--ptx" ? Kind::kNvptx : Kind::kAmdgpu,
+                                {argv + 2, argv + argc});
   }
   if (argc == 3) return devsan::Serve(argv[1], argv[2]);
   llvm::errs() << devsan::kUsage;

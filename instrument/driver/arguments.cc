@@ -54,9 +54,10 @@ Failure ExpandInto(const Words& words, int depth, Words& expanded) {
   return std::nullopt;
 }
 
-bool IsCudaRuntime(const std::string& word) {
+bool IsVendorRuntime(const std::string& word) {
   const std::string name = std::filesystem::path(word).filename();
-  return IsAmong(word, {"-lcudart", "-lcudart_static"}) || name == "libcudart_static.a" ||
+  return IsAmong(word, {"-lcudart", "-lcudart_static", "-lamdhip64"}) ||
+         name.starts_with("libamdhip64.so") || name == "libcudart_static.a" ||
          name.starts_with("libcudart.so") || word == "-l:libcudart_static.a" ||
          word.starts_with("-l:libcudart.so");
 }
@@ -100,12 +101,12 @@ void Arguments::Remove(Names flags) {
   std::erase_if(words_, [&](const std::string& word) { return IsAmong(word, flags); });
 }
 
-void Arguments::RemoveCudaRuntime() {
+void Arguments::RemoveVendorRuntime() {
   Words rest;
   for (size_t i = 0; i < words_.size(); ++i) {
-    if (words_[i] == "-l" && i + 1 < words_.size() && IsCudaRuntime("-l" + words_[i + 1])) {
+    if (words_[i] == "-l" && i + 1 < words_.size() && IsVendorRuntime("-l" + words_[i + 1])) {
       ++i;
-    } else if (!IsCudaRuntime(words_[i])) {
+    } else if (!IsVendorRuntime(words_[i])) {
       rest.push_back(words_[i]);
     }
   }
@@ -130,7 +131,7 @@ bool Arguments::HasSourceIn(std::string_view language, std::string_view extensio
 bool Arguments::HasSource() const {
   return HasPrefix({"-x", "--x"}) || std::ranges::any_of(Inputs(), [](const std::string& input) {
            return IsAmong(std::filesystem::path(input).extension().string(),
-                          {".cu", ".c", ".cc", ".cpp", ".cxx", ".c++", ".C"});
+                          {".cu", ".hip", ".c", ".cc", ".cpp", ".cxx", ".c++", ".C"});
          });
 }
 

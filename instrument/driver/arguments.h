@@ -29,7 +29,7 @@ class Arguments {
   // The same, and removes them.
   Words Take(Names names);
   void Remove(Names flags);
-  void RemoveCudaRuntime();
+  void RemoveVendorRuntime();
 
   void Prepend(const Words& words) { words_.insert(words_.begin(), words.begin(), words.end()); }
   void Append(const Words& words) { words_.insert(words_.end(), words.begin(), words.end()); }

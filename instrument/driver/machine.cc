@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 
 namespace devsan::driver {
 namespace {
@@ -84,6 +85,28 @@ Words CudaIncludeFolders(const fs::path& toolkit) {
   return {};
 }
 
+std::optional<HipHeaders> FindHipHeaders(const fs::path& compiler, const Words& named) {
+  std::vector<fs::path> candidates(named.rbegin(), named.rend());
+  if (named.empty()) {
+    for (const char* variable : {"ROCM_PATH", "HIP_PATH"}) {
+      if (const char* value = std::getenv(variable)) candidates.emplace_back(value);
+    }
+    // ROCm keeps hipcc in bin/, and clang in llvm/bin/ or lib/llvm/bin/.
+    const fs::path above = RealPath(compiler).parent_path().parent_path();
+    candidates.insert(candidates.end(),
+                      {above, above.parent_path(), above.parent_path().parent_path(), "/opt/rocm",
+                       "/usr/local", "/usr"});
+  }
+  for (const fs::path& root : candidates) {
+    std::ifstream header(root / "include/hip/hip_version.h");
+    int major = 0;
+    for (std::string word; header >> word;) {
+      if (word == "HIP_VERSION_MAJOR" && header >> major) return HipHeaders{root, major};
+    }
+  }
+  return std::nullopt;
+}
+
 int ClangMajorVersion(const fs::path& compiler) {
   constexpr std::string_view kLabel = "clang version ";
   const std::string output = TryRun({compiler, "--version"}).value_or("");
@@ -112,6 +135,21 @@ std::optional<int> GpuArchitecture() {
     return std::nullopt;
   }
   return major * 10 + minor;
+}
+
+std::optional<uint32_t> AmdGpu() {
+  for (int node = 0;; ++node) {
+    std::ifstream properties("/sys/class/kfd/kfd/topology/nodes/" + std::to_string(node) +
+                             "/properties");
+    if (!properties) return std::nullopt;
+    uint64_t value = 0;
+    for (std::string key; properties >> key >> value;) {
+      // 90010 is gfx90a, and a CPU has zero.
+      if (key != "gfx_target_version" || value == 0) continue;
+      return value / 100'000 << 12 | value / 10'000 % 10 << 8 | value / 100 % 100 << 4 |
+             value % 100;
+    }
+  }
 }
 
 }  // namespace devsan::driver

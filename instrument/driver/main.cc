@@ -22,12 +22,14 @@ constexpr int kNotFound = 127;
 constexpr const char* kFlag = "-fsanitize-device";
 constexpr const char* kUsage = R"(usage: sanitizer-cc COMPILER -fsanitize-device=memory ARGS...
 
-Runs a command of clang++, nvcc or the host's compiler so that devsan can check the program.
-It finds the CUDA headers, adds line information, keeps PTX, and links devsan's runtime in place
-of CUDA's. Without -fsanitize-device=memory the command runs unchanged.
+Runs a command of clang++, nvcc, hipcc or the host's compiler so that devsan can check the program.
+It finds the CUDA or HIP headers, adds line information, keeps the device's code in a form that can
+be checked, and links devsan's runtime in place of the vendor's.
+Without -fsanitize-device=memory the command runs unchanged.
 
   sanitizer-cc clang++ -fsanitize-device=memory -O2 app.cu -o app
   sanitizer-cc nvcc -fsanitize-device=memory -arch=sm_80 app.cu -o app
+  sanitizer-cc clang++ -fsanitize-device=memory -x hip --offload-arch=gfx90a app.hip -o app
   sanitizer-run ./app
 
 Set DEVSAN_CC_VERBOSE=1 to see the command that runs.
@@ -73,6 +75,31 @@ Failure ChoosePlugin(const fs::path& clang, int version, Setting& setting) {
   return std::nullopt;
 }
 
+bool IsHipcc(const fs::path& compiler) { return compiler.filename().string().starts_with("hipcc"); }
+
+Failure RewriteHipCommand(const fs::path& compiler, const std::optional<HipHeaders>& headers,
+                          Setting& setting, Arguments& arguments) {
+  if (!headers) {
+    return Usage(
+        "found no HIP headers (include/hip/hip_version.h); install ROCm or Debian's "
+        "libamdhip64-dev, or name their folder in ROCM_PATH or --rocm-path=DIR");
+  }
+  if (Failure failure = Require(setting.installation / "lib/devsan/keep-bitcode.lds"))
+    return failure;
+  const int version = ClangMajorVersion(compiler);
+  if (version == 0 || version > LLVM_VERSION_MAJOR) {
+    return Usage("'" + compiler.string() +
+                 "' cannot compile HIP for devsan; use hipcc or clang++, of clang " +
+                 std::to_string(LLVM_VERSION_MAJOR) + " or older");
+  }
+  // Here the plugin only improves host stacks.
+  const fs::path plugin = setting.installation / "lib/devsan/mark-plugin.so";
+  if (version == LLVM_VERSION_MAJOR && arguments.HasSource() && CanLoadPlugin(compiler, plugin)) {
+    setting.plugin = plugin;
+  }
+  return RewriteForHip(arguments, setting, *headers);
+}
+
 Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
   for (const std::string& checks : arguments.Take({kFlag})) {
     if (checks != "memory") {
@@ -80,9 +107,9 @@ Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
     }
   }
   if (arguments.Has({kFlag})) return Usage(std::string(kFlag) + " needs the value 'memory'");
-  if (arguments.HasSourceIn("hip", ".hip")) return Usage("HIP is not supported; only CUDA is");
 
-  Setting setting = {.installation = FindInstallation(), .gpu_architecture = GpuArchitecture};
+  Setting setting = {
+      .installation = FindInstallation(), .gpu_architecture = GpuArchitecture, .amd_gpu = AmdGpu};
   const bool is_nvcc = compiler.filename().string().find("nvcc") != std::string::npos;
   if (is_nvcc ? LinksWithNvcc(arguments) : LinksWithClangOrGcc(arguments)) {
     if (Failure failure = Require(setting.installation / "lib/libdevsan.so")) return failure;
@@ -94,6 +121,12 @@ Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
     }
     RewriteForNvcc(arguments, setting);
     return std::nullopt;
+  }
+
+  const auto hip_headers = FindHipHeaders(compiler, arguments.Values({"--rocm-path"}));
+  if (hip_headers) AdaptToHipVersion(arguments, *hip_headers);
+  if (HasHipCode(arguments, IsHipcc(compiler))) {
+    return RewriteHipCommand(compiler, hip_headers, setting, arguments);
   }
 
   const Words named = arguments.Values({"--cuda-path"});

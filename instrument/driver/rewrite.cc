@@ -106,7 +106,7 @@ void RewriteForNvcc(Arguments& arguments, const Setting& setting) {
   if (!LinksWithNvcc(arguments)) return;
   const std::string libraries = setting.installation / "lib";
   arguments.Take({"-cudart", "--cudart"});
-  arguments.RemoveCudaRuntime();
+  arguments.RemoveVendorRuntime();
   // With -cudart=none nvcc skips its device link. The archive comes after our library, unused.
   arguments.Append({"-cudart=static", "-L" + libraries, "-ldevsan", "-Xlinker",
                     "-rpath," + EscapeForShell(libraries)});
@@ -146,7 +146,7 @@ void RewriteForHost(Arguments& arguments, const Setting& setting) {
   }
   if (!LinksWithClangOrGcc(arguments)) return;
   const std::string libraries = setting.installation / "lib";
-  arguments.RemoveCudaRuntime();
+  arguments.RemoveVendorRuntime();
   // CUDA's headers count on these two, because nvcc always links them.
   arguments.Append({"-L" + libraries, "-ldevsan", "-Xlinker", "-rpath", "-Xlinker", libraries,
                     "-ldl", "-lpthread"});

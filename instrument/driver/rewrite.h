@@ -15,6 +15,7 @@ struct Setting {
   std::filesystem::path cuda_toolkit;  // Empty if the arguments name it.
   std::filesystem::path plugin;        // Empty for the PTX route.
   std::function<std::optional<int>()> gpu_architecture;
+  std::function<std::optional<uint32_t>()> amd_gpu;
 };
 
 bool LinksWithClangOrGcc(const Arguments& arguments);

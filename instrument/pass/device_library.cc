@@ -11,6 +11,7 @@
 
 namespace devsan {
 
+std::string_view AmdgpuDeviceLibrary();
 std::string_view CpuDeviceLibrary();
 std::string_view NvptxDeviceLibrary();
 
@@ -63,10 +64,18 @@ llvm::ArrayRef<uint32_t> AsWords(llvm::ArrayRef<T> values) {
 
 DeviceLibrary::DeviceLibrary(llvm::Module& kernel, abi::Target target)
     : kernel_(kernel), target_(target) {
-  const std::string_view bitcode =
-      target.kind == abi::Target::Kind::kCpu ? CpuDeviceLibrary() : NvptxDeviceLibrary();
+  const bool amd = target.kind == abi::Target::Kind::kAmdgpu;
+  const std::string_view bitcode = target.kind == abi::Target::Kind::kCpu ? CpuDeviceLibrary()
+                                   : amd                                  ? AmdgpuDeviceLibrary()
+                                                                          : NvptxDeviceLibrary();
   library_ =
       llvm::cantFail(llvm::parseBitcodeFile({bitcode, "device library"}, kernel.getContext()));
+  if (amd) {
+    // Until the lowering, new locals have generic addresses, as on the other targets.
+    const auto [before, after] = llvm::StringRef(library_->getDataLayoutStr()).split("-A5");
+    library_->setDataLayout((before + after).str());
+    library_->setTargetTriple({});
+  }
   kernel.setTargetTriple(library_->getTargetTriple());
   kernel.setDataLayout(library_->getDataLayout());
   for (llvm::Function& function : *library_) {

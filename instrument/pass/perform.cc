@@ -8,6 +8,7 @@ namespace {
 using llvm::AtomicOrdering;
 using llvm::AtomicRMWInst;
 
+// AMDGPU gives these two spaces the same numbers.
 llvm::Value* PointerTo(llvm::IRBuilderBase& builder, bool gpu, abi::Space space,
                        llvm::Value* address) {
   if (gpu && space == abi::Space::kGlobal) {
@@ -27,8 +28,13 @@ AtomicOrdering OrderingOf(abi::AccessInfo info) {
   return releases ? AtomicOrdering::Release : AtomicOrdering::Monotonic;
 }
 
-llvm::SyncScope::ID ScopeOf(llvm::LLVMContext& context, bool gpu, abi::Scope scope) {
-  if (!gpu || scope == abi::Scope::kSystem) return llvm::SyncScope::System;
+llvm::SyncScope::ID ScopeOf(llvm::LLVMContext& context, abi::Target target, abi::Scope scope) {
+  if (target.kind == abi::Target::Kind::kCpu || scope == abi::Scope::kSystem) {
+    return llvm::SyncScope::System;
+  }
+  if (target.kind == abi::Target::Kind::kAmdgpu) {
+    return context.getOrInsertSyncScopeID(scope == abi::Scope::kBlock ? "workgroup" : "agent");
+  }
   return context.getOrInsertSyncScopeID(scope == abi::Scope::kBlock ? "block" : "device");
 }
 
@@ -105,7 +111,7 @@ llvm::Value* EmitOperation(llvm::IRBuilderBase& builder, abi::Target target, abi
   const unsigned bits = value->getType()->getIntegerBitWidth();
   const llvm::Align alignment(bits / 8);
   const AtomicOrdering ordering = OrderingOf(info);
-  const llvm::SyncScope::ID scope = ScopeOf(builder.getContext(), gpu, info.scope);
+  const llvm::SyncScope::ID scope = ScopeOf(builder.getContext(), target, info.scope);
 
   if (info.op == abi::AtomicOp::kCompareExchange) {
     return builder.CreateExtractValue(
@@ -117,7 +123,7 @@ llvm::Value* EmitOperation(llvm::IRBuilderBase& builder, abi::Target target, abi
   if (info.kind == abi::AccessKind::kUpdate)
     return EmitUpdate(builder, info, pointer, value, scope);
 
-  // LLVM has no atomic access this wide. An aligned volatile one is indivisible on both targets.
+  // LLVM has no atomic access this wide. An aligned volatile one is indivisible on every target.
   const bool wide = bits > 64;
   const bool atomic = info.strength == abi::Strength::kAtomic && !wide;
   const bool is_volatile = info.strength != abi::Strength::kPlain && !atomic;

@@ -26,6 +26,13 @@ void RunPasses(llvm::Module& module, llvm::StringRef pipeline, llvm::TargetMachi
   passes.run(module, modules);
 }
 
+void WithFunctionAnalyses(llvm::function_ref<void(llvm::FunctionAnalysisManager&)> use) {
+  llvm::FunctionAnalysisManager functions;
+  llvm::PassBuilder builder;
+  builder.registerFunctionAnalyses(functions);
+  use(functions);
+}
+
 std::string EmitCode(llvm::Module& module, llvm::TargetMachine& machine, CodeForm form) {
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);

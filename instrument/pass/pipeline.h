@@ -1,12 +1,16 @@
 // Runs LLVM's own passes. It keeps PassBuilder.h, which is slow to compile, out of other files.
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <string>
 
 namespace llvm {
+class Function;
 class Module;
+template <typename, typename...>
+class AnalysisManager;
 class TargetMachine;
 }  // namespace llvm
 
@@ -15,6 +19,8 @@ namespace devsan {
 // `pipeline` is written as for `opt -passes=`.
 void RunPasses(llvm::Module& module, llvm::StringRef pipeline,
                llvm::TargetMachine* machine = nullptr);
+
+void WithFunctionAnalyses(llvm::function_ref<void(llvm::AnalysisManager<llvm::Function>&)> use);
 
 enum class CodeForm : uint8_t { kAssembly, kObject };
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "runtime/api/hip/dialect.h"
 #include "runtime/api/per_thread_stream.h"
 #include "runtime/api/session.h"
 
@@ -56,7 +57,9 @@ cudaError_t& LastError() {
 }
 
 Call::Call(const char* function)
-    : function_(function), per_thread_stream_(TakePerThreadStream()), runtime_(TheRuntime()) {}
+    : function_(TakeNameOfCall(function)),
+      per_thread_stream_(TakePerThreadStream()),
+      runtime_(TheRuntime()) {}
 
 const CallSite& Call::site() { return site_ ? *site_ : site_.emplace(CallSite::Here(function_)); }
 
@@ -114,7 +117,7 @@ cudaError_t Call::Finish(const Status& status) {
       site().NewFinding(FindingKind::kApiError, is_launch_ ? Cause::kLaunchFailed : Cause::kNone);
   finding.severity = is_launch_ ? Severity::kError : Severity::kWarning;
   if (kernel_ != nullptr) finding.kernel = kernel_->name;
-  finding.text = std::string(cudaGetErrorName(error)) + ": " +
+  finding.text = std::string(UsesHip() ? hipGetErrorName(error) : cudaGetErrorName(error)) + ": " +
                  (status.reason.empty() ? cudaGetErrorString(error) : status.reason);
   TheReports().Report(finding);
   return error;

@@ -2,6 +2,8 @@
   global:
     cuda*;
     __cuda*;
+    hip[A-Z]*;
+    __hip*;
     devsan_*_v[0-9];
     InitializeInjectionNvtxExtension;
     nvrtcGetCUBIN;

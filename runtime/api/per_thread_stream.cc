@@ -16,6 +16,7 @@ extern "C" {
       "movq per_thread_stream_requested@gottpoff(%rip), %r11\n"    \
       "movb $1, %fs:(%r11)\n"                                      \
       "jmp " #function "@PLT\n");
+#include "runtime/api/hip/per_thread_stream.inc"
 #include "runtime/api/per_thread_stream.inc"
 #undef DEVSAN_PER_THREAD
 

@@ -15,9 +15,11 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/api/hip/dialect.h"
 #include "runtime/api/host_faults.h"
 #include "runtime/backends/cpu/cpu_backend.h"
 #include "runtime/backends/cuda/cuda_backend.h"
+#include "runtime/backends/hip/hip_backend.h"
 #include "runtime/backends/stand_in/emulated.h"
 #include "runtime/companion/client.h"
 #include "runtime/core/codegen_client.h"
@@ -87,6 +89,7 @@ Session& TheSession() {
 CpuOptions CpuOptionsOf(const RuntimeOptions& options) {
   CpuOptions cpu{.devices = options.virtual_devices, .jobs = options.jobs, .seed = options.seed};
   if (options.virtual_arch != 0) cpu.architecture = options.virtual_arch;
+  if (UsesHip()) cpu.gfx = options.virtual_gfx != 0 ? options.virtual_gfx : PreferredGfx();
   if (options.virtual_memory != 0) cpu.memory = options.virtual_memory;
   return cpu;
 }
@@ -103,12 +106,14 @@ Result<Backends> OpenGpus() {
 Backends OpenDevices(const RuntimeOptions& options) {
   const auto open = [&](DeviceChoice choice) -> Result<Backends> {
     if (choice == DeviceChoice::kCuda) return OpenGpus();
+    if (choice == DeviceChoice::kHip) return CreateHipBackends();
     if (choice == DeviceChoice::kCpu) return CreateCpuBackends(CpuOptionsOf(options));
     return CreateEmulatedCudaBackends(OwnFolder() / "devsan" / "libcuda-stand-in.so",
                                       CpuOptionsOf(options));
   };
   const bool automatic = options.device == DeviceChoice::kAuto;
-  DeviceChoice choice = automatic ? DeviceChoice::kCuda : options.device;
+  const DeviceChoice gpu = UsesHip() ? DeviceChoice::kHip : DeviceChoice::kCuda;
+  DeviceChoice choice = automatic ? gpu : options.device;
   Result<Backends> backends = open(choice);
   std::string reason;
   if (!backends && automatic) {
@@ -123,7 +128,9 @@ Backends OpenDevices(const RuntimeOptions& options) {
     EndProcess();
   }
   TheSession().on_real_gpu = choice == DeviceChoice::kCuda;
-  const char* name = choice == DeviceChoice::kCpu ? "cpu" : "cuda";
+  const char* name = choice == DeviceChoice::kCpu   ? "cpu"
+                     : choice == DeviceChoice::kHip ? "hip"
+                                                    : "cuda";
   companion::ReportDevice(choice == DeviceChoice::kCudaEmulated ? "cuda-emulated" : name,
                           backends->front()->Name(), reason);
   return std::move(*backends);

@@ -24,6 +24,7 @@ extern "C" [[noreturn]] void devsan_refuse_v1(const char* text) {
 
 #define DEVSAN_UNSUPPORTED(function, feature) \
   extern "C" void function() { RefuseCall(#function, feature); }
+#include "runtime/api/hip/unsupported.inc"
 #include "runtime/api/unsupported.inc"
 #undef DEVSAN_UNSUPPORTED
 

@@ -81,8 +81,8 @@ DEVSAN_INLINE bool RepeatPoll(Thread& thread, const Access& access, const abi::O
   return true;
 }
 
-DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, abi::ObjectView view,
-                                 Perform perform, Operands& operands) {
+DEVSAN_INLINE void CheckAndPerform(Thread& thread, const Access& access, abi::ObjectView view,
+                                   Perform perform, Operands& operands) {
   const abi::AccessInfo info = access.info;
   if (kIsVirtualDevice && info.strength == abi::Strength::kVolatile &&
       info.space == abi::Space::kShared && !access.Has(kInWaitLoop)) {
@@ -121,6 +121,18 @@ DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, abi::Obje
   } else if (is_flag || (RecordsFlags() && info.Writes() && info.space != abi::Space::kLocal)) {
     thread.poll = 0;
   }
+}
+
+DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, const abi::ObjectView& view,
+                                 Perform perform, Operands& operands) {
+#ifdef __AMDGCN__
+  if (RecordsFlags() && access.info.strength != abi::Strength::kPlain) {
+    return OneLaneAtATime(LaneIndex(thread.context.lane), [&]() __attribute__((always_inline)) {
+      CheckAndPerform(thread, access, view, perform, operands);
+    });
+  }
+#endif
+  CheckAndPerform(thread, access, view, perform, operands);
 }
 
 }  // namespace devsan::device

@@ -17,6 +17,21 @@ std::string_view {symbol}() {{ return {{{symbol}_begin, {symbol}_end}}; }}
 EOF
 """
 
+def embedded_bitcode(name, bitcode, symbol, **kwargs):
+    """Defines `std::string_view devsan::<symbol>()`, which gives the file `bitcode`."""
+    native.genrule(
+        name = name + "_source",
+        srcs = [bitcode],
+        outs = [name + "_embedded.cc"],
+        cmd = _EMBED.format(symbol = symbol),
+    )
+    native.cc_library(
+        name = name,
+        srcs = [name + "_embedded.cc"],
+        textual_hdrs = [bitcode],
+        **kwargs
+    )
+
 def bitcode_library(name, src, symbol, hdrs = [], triple = "x86_64-unknown-linux-gnu", copts = [], **kwargs):
     """Defines `std::string_view devsan::<symbol>()`, which gives the bitcode of `src`.
 
@@ -40,15 +55,4 @@ def bitcode_library(name, src, symbol, hdrs = [], triple = "x86_64-unknown-linux
         ] + copts + ["$(location %s) -o $@" % src]),
         tools = ["@toolchain//:bin/clang++"],
     )
-    native.genrule(
-        name = name + "_source",
-        srcs = [name + ".bc"],
-        outs = [name + "_embedded.cc"],
-        cmd = _EMBED.format(symbol = symbol),
-    )
-    native.cc_library(
-        name = name,
-        srcs = [name + "_embedded.cc"],
-        textual_hdrs = [name + ".bc"],
-        **kwargs
-    )
+    embedded_bitcode(name, name + ".bc", symbol, **kwargs)

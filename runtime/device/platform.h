@@ -24,8 +24,8 @@ inline constexpr uint32_t kHasUnwritten = 4;
 
 }  // namespace devsan::device
 
-#ifdef __NVPTX__
-#include "runtime/device/platform_nvptx.h"
+#if defined(__NVPTX__) || defined(__AMDGCN__)
+#include "runtime/device/platform_gpu.h"
 #else
 #include "runtime/device/platform_cpu.h"
 #endif

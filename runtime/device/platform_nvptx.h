@@ -87,11 +87,6 @@ DEVSAN_WORD_OPERATIONS(uint32_t, "32", "r")
 DEVSAN_WORD_OPERATIONS(uint64_t, "64", "l")
 #undef DEVSAN_WORD_OPERATIONS
 
-// No stamp is all ones, so the address is unchanged. Depending on the token is far cheaper than a
-// fence.
-DEVSAN_INLINE uint64_t LoadAfter(const uint64_t* word, uint64_t token, Reach reach) {
-  return Load(word + (token == ~uint64_t{0} ? 1 : 0), reach);
-}
 DEVSAN_INLINE uint64_t Exchange(uint64_t* word, uint64_t value, Reach reach) {
   uint64_t old;
   DEVSAN_FOR_REACH(reach, "atom", ".exch.b64 %0, [%1], %2;", : "=l"(old) : "l"(word), "l"(value))
@@ -258,47 +253,7 @@ DEVSAN_INLINE int32_t Printf(uint64_t format, uint64_t arguments, abi::ResolveAd
   return vprintf(reinterpret_cast<const char*>(format), reinterpret_cast<const void*>(arguments));
 }
 
-// A slot starts with the number of its block's threads that have not ended. There are more slots
-// than resident blocks, so the search ends.
-DEVSAN_INLINE uint32_t ClaimScratchSlot(const abi::Launch& launch) {
-  auto slot = static_cast<uint32_t>(BlockIndex(nullptr)) % launch.scratch_slots;
-  while (true) {
-    auto* users =
-        reinterpret_cast<uint32_t*>(launch.scratch + uint64_t{slot} * launch.scratch_size);
-    if (CompareExchange(users, 0, BlockThreads(nullptr)) == 0) return slot;
-    slot = slot + 1 == launch.scratch_slots ? 0 : slot + 1;
-  }
-}
-
-DEVSAN_INLINE uint8_t* AcquireScratch(Lane* lane, const abi::Launch& launch,
-                                      uint32_t dynamic_shared_offset) {
-  using Chunk = uint32_t __attribute__((vector_size(16)));
-  constexpr uint32_t kAlignment = abi::kScratchHeaderSize;
-  auto* shared = reinterpret_cast<uint8_t*>(SharedWindow(lane) + SharedOrigin());
-  uint8_t* scratch =
-      shared + (dynamic_shared_offset + launch.dynamic_shared_size + kAlignment - 1) / kAlignment *
-                   kAlignment;
-  if (launch.scratch != nullptr) {
-    // The program has not started, so its shared memory is free to carry the slot's number.
-    auto* slot = reinterpret_cast<uint32_t*>(shared);
-    if (ThreadIndex(lane) == 0) *slot = ClaimScratchSlot(launch);
-    HardwareBarrier(abi::BarrierOp::kSync, 0, 0, false);
-    scratch = launch.scratch + uint64_t{*slot} * launch.scratch_size;
-  }
-#pragma nounroll
-  for (uint32_t i = 1 + ThreadIndex(lane); i < launch.scratch_size / sizeof(Chunk);
-       i += BlockThreads(lane)) {
-    reinterpret_cast<Chunk*>(scratch)[i] = Chunk{};
-  }
-  HardwareBarrier(abi::BarrierOp::kSync, 0, 0, false);
-  return scratch;
-}
-
-DEVSAN_INLINE void ReleaseScratch(const abi::Launch& launch, uint8_t* scratch) {
-  if (launch.scratch == nullptr) return;
-  Order(Reach::kDevice);
-  FetchAdd(reinterpret_cast<uint32_t*>(scratch), ~0U);
-}
+DEVSAN_INLINE void SyncBlock() { HardwareBarrier(abi::BarrierOp::kSync, 0, 0, false); }
 
 }  // namespace devsan::device
 

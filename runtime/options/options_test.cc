@@ -57,6 +57,8 @@ TEST(Options, ToolsAddUpWithinOneSource) {
 
 TEST(Options, ChoicesMapToTheirEnumerators) {
   EXPECT_EQ(Parse("--device cuda").runtime.device, DeviceChoice::kCuda);
+  EXPECT_EQ(Parse("--device hip").runtime.device, DeviceChoice::kHip);
+  EXPECT_EQ(Parse("--virtual-arch gfx90a").runtime.virtual_gfx, 0x90a);
   EXPECT_EQ(Parse("--device cuda-emulated").runtime.device, DeviceChoice::kCudaEmulated);
   EXPECT_EQ(Parse("--demangle full").style.demangle, DemangleMode::kFull);
   EXPECT_EQ(Parse("--demangle no").style.demangle, DemangleMode::kNo);
@@ -116,7 +118,7 @@ TEST(Options, TakeComputeSanitizersCommandLines) {
 
 TEST(Options, RefuseByName) {
   for (const char* line : {"--record", "--replay", "--timeline", "--xml", "--track-unused-memory",
-                           "--device hip", "--check-device-heap false"}) {
+                           "--check-device-heap false"}) {
     EXPECT_TRUE(ErrorOf(Concat(line, " x app")).starts_with(Concat(line, " is not supported: ")))
         << line;
   }

@@ -12,6 +12,7 @@
 #include <span>
 
 #include "runtime/options/table.h"
+#include "runtime/support/offload_bundle.h"
 #include "runtime/support/text.h"
 
 namespace devsan {
@@ -52,7 +53,7 @@ std::optional<uint64_t> ParseNumber(std::string_view form, llvm::StringRef text)
 
 std::string Expectation(const OptionSpec& spec) {
   if (spec.form == kSize) return "a size such as 512M or 16G";
-  if (spec.form == kArchitecture) return "an architecture such as sm_80 or sm_90";
+  if (spec.form == kArchitecture) return "an architecture such as sm_80, sm_90 or gfx90a";
   if (spec.max == UINT64_MAX) return "a whole number that is not negative";
   return Concat("a whole number from ", spec.min, " to ", spec.max);
 }
@@ -85,6 +86,8 @@ Result<OptionValue> ParseValue(const OptionSpec& spec, std::string_view text) {
       return Usage("--", spec.name, " takes a number of seconds, such as 30 or 0.5, not '", text,
                    "'");
     }
+  } else if (const auto gfx = TryParseGfx(text); gfx && spec.form == kArchitecture) {
+    value.number = *gfx;
   } else if (spec.form == kNumber || spec.form == kSize || spec.form == kArchitecture) {
     const std::optional<uint64_t> number = ParseNumber(spec.form, text);
     if (!number || *number < spec.min || *number > spec.max) {

@@ -11,7 +11,7 @@ namespace devsan {
 // The exit status for bad usage, a failure of the tool, or a run that was not fully checked.
 inline constexpr int kIncompleteStatus = 125;
 
-enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda, kCudaEmulated };
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda, kHip, kCudaEmulated };
 
 // A value of --tool.
 struct Tool {
@@ -33,6 +33,7 @@ struct RuntimeOptions {
 
   // For each of these, zero leaves the choice to the runtime.
   uint32_t virtual_arch = 0;  // 90 for sm_90.
+  uint32_t virtual_gfx = 0;   // For HIP: 0x90a for gfx90a.
   uint64_t virtual_memory = 0;
   uint32_t jobs = 0;
   uint32_t ring_records = 0;  // A power of two.
@@ -46,8 +47,9 @@ struct RuntimeOptions {
   uint64_t launch_count = 0;  // Zero for no limit.
 
   void serialize(auto& archive) {
-    archive(device, checks, leak_check, kernel_timeout_seconds, virtual_arch, virtual_memory, jobs,
-            ring_records, virtual_devices, seed, filters_kernels, launch_skip, launch_count);
+    archive(device, checks, leak_check, kernel_timeout_seconds, virtual_arch, virtual_gfx,
+            virtual_memory, jobs, ring_records, virtual_devices, seed, filters_kernels, launch_skip,
+            launch_count);
   }
 };
 

@@ -41,13 +41,11 @@ uint32_t Callers(Value value) { return value.number == 0 ? UINT32_MAX : value.nu
 constexpr OptionSpec kTable[] = {
     {.group = kChecks,
      .name = "device",
-     .form = "auto|cpu|cuda|cuda-emulated",
+     .form = "auto|cpu|cuda|hip|cuda-emulated",
      .help =
          "Where kernels run. auto, the default, takes a GPU if one works and else the CPU; the "
          "summary says which. cuda-emulated runs the GPU's code on the CPU, to test devsan itself.",
-     .apply = [](Options& o, Value v) { o.runtime.device = static_cast<DeviceChoice>(v.number); },
-     .refused_choices = "hip",
-     .refusal = "this version has no back end for AMD GPUs"},
+     .apply = [](Options& o, Value v) { o.runtime.device = static_cast<DeviceChoice>(v.number); }},
     {kChecks, "tool", "all|memcheck|racecheck|initcheck|synccheck",
      "Which checks run. Repeatable; the default is all. Bounds are checked with every tool.",
      AddTool},
@@ -161,8 +159,12 @@ constexpr OptionSpec kTable[] = {
     {.group = kVirtualDevice,
      .name = "virtual-arch",
      .form = kArchitecture,
-     .help = "The architecture that the virtual device says it has.",
-     .apply = [](Options& o, Value v) { o.runtime.virtual_arch = v.number; },
+     .help = "The architecture that the virtual device says it has. For HIP it is one that the "
+             "program was built for, such as gfx90a; the default is the first.",
+     .apply =
+         [](Options& o, Value v) {
+           (v.text.starts_with("gfx") ? o.runtime.virtual_gfx : o.runtime.virtual_arch) = v.number;
+         },
      .min = 50,
      .max = 129},
     {.group = kVirtualDevice,

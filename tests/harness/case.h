@@ -4,7 +4,11 @@
 // prints OK or WRONG for the result that the case returns.
 #pragma once
 
+#ifdef __HIP__
+#include "tests/harness/as_hip.h"
+#else
 #include <cuda_runtime.h>
+#endif
 
 #include <cstdio>
 #include <cstdlib>
@@ -27,6 +31,12 @@
 constexpr unsigned kAllLanes = 0xffffffff;
 
 __device__ inline int GlobalIndex() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+inline int WarpSize() {
+  int lanes = 0;
+  cudaDeviceGetAttribute(&lanes, cudaDevAttrWarpSize, 0);
+  return lanes;
+}
 
 // An array in device memory.
 template <typename T>

@@ -66,7 +66,7 @@ expect 126 'cannot run' sanitizer-cc ./main.cu
 expect 125 "unknown value 'race'" sanitizer-cc clang++ -fsanitize-device=race main.cu
 expect 125 'needs the value' sanitizer-cc clang++ main.cu -fsanitize-device
 expect 125 'cannot compile CUDA' sanitizer-cc g++ $flag main.cu
-expect 125 'HIP is not supported' sanitizer-cc clang++ $flag -x hip main.cu
+expect 125 'found no HIP headers' sanitizer-cc clang++ $flag -x hip --rocm-path=. main.cu
 expect 125 'keeps no PTX' sanitizer-cc clang++ $flag -fgpu-rdc main.cu
 expect 125 "response file 'missing'" sanitizer-cc nvcc $flag --options-file missing
 echo 'int broken(' >broken.cc

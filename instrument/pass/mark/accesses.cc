@@ -8,7 +8,6 @@
 #include <llvm/Support/Regex.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "instrument/pass/mark/copies.h"
 #include "instrument/pass/mark/locals.h"
@@ -179,37 +178,6 @@ class AccessMarker : public llvm::InstVisitor<AccessMarker> {
   }
 
  private:
-  struct Piece {
-    uint64_t offset;
-    uint64_t size;
-  };
-
-  // Naturally aligned pieces, as far as the declared alignment is true.
-  static llvm::SmallVector<Piece> Cut(uint64_t size, llvm::Align alignment) {
-    llvm::SmallVector<Piece> pieces;
-    const uint64_t widest = std::min<uint64_t>(alignment.value(), kWidestAccess);
-    for (uint64_t offset = 0; offset < size; offset += pieces.back().size) {
-      pieces.push_back({offset, std::min(widest, std::bit_floor(size - offset))});
-    }
-    return pieces;
-  }
-
-  // The type and the offset of each member.
-  llvm::SmallVector<std::pair<llvm::Type*, uint64_t>> Members(llvm::Type* aggregate) const {
-    llvm::SmallVector<std::pair<llvm::Type*, uint64_t>> members;
-    if (auto* structure = llvm::dyn_cast<llvm::StructType>(aggregate)) {
-      for (const auto& [index, type] : llvm::enumerate(structure->elements())) {
-        members.emplace_back(type, layout_.getStructLayout(structure)->getElementOffset(index));
-      }
-      return members;
-    }
-    llvm::Type* element = aggregate->getArrayElementType();
-    for (uint64_t index = 0; index < aggregate->getArrayNumElements(); ++index) {
-      members.emplace_back(element, index * layout_.getTypeAllocSize(element));
-    }
-    return members;
-  }
-
   llvm::Value* Address(llvm::Value* pointer, uint64_t offset = 0) {
     pointer = builder_.CreateAddrSpaceCast(pointer, builder_.getPtrTy());
     return offset == 0 ? pointer : builder_.CreatePtrAdd(pointer, builder_.getInt64(offset));
@@ -282,7 +250,7 @@ class AccessMarker : public llvm::InstVisitor<AccessMarker> {
   llvm::Value* Load(llvm::LoadInst& load, llvm::Type* type, uint64_t offset) {
     if (type->isAggregateType()) {
       llvm::Value* value = llvm::PoisonValue::get(type);
-      for (const auto& [index, member] : llvm::enumerate(Members(type))) {
+      for (const auto& [index, member] : llvm::enumerate(MembersOf(type, layout_))) {
         value = builder_.CreateInsertValue(value, Load(load, member.first, offset + member.second),
                                            index);
       }
@@ -290,7 +258,7 @@ class AccessMarker : public llvm::InstVisitor<AccessMarker> {
     }
     const uint64_t size = layout_.getTypeStoreSize(type);
     llvm::Value* bits = nullptr;
-    for (const Piece piece : Cut(size, llvm::commonAlignment(load.getAlign(), offset))) {
+    for (const Piece piece : CutAccess(size, llvm::commonAlignment(load.getAlign(), offset))) {
       bits = Join(bits, LoadPiece(load, offset + piece.offset, piece.size), piece.offset, size);
     }
     return FromBits(bits, type);
@@ -299,14 +267,14 @@ class AccessMarker : public llvm::InstVisitor<AccessMarker> {
   void Store(llvm::StoreInst& store, llvm::Value* value, uint64_t offset) {
     llvm::Type* type = value->getType();
     if (type->isAggregateType()) {
-      for (const auto& [index, member] : llvm::enumerate(Members(type))) {
+      for (const auto& [index, member] : llvm::enumerate(MembersOf(type, layout_))) {
         Store(store, builder_.CreateExtractValue(value, index), offset + member.second);
       }
       return;
     }
     llvm::Value* bits = ToBits(value);
-    for (const Piece piece :
-         Cut(layout_.getTypeStoreSize(type), llvm::commonAlignment(store.getAlign(), offset))) {
+    for (const Piece piece : CutAccess(layout_.getTypeStoreSize(type),
+                                       llvm::commonAlignment(store.getAlign(), offset))) {
       StorePiece(store, offset + piece.offset, piece.size, Slice(bits, piece));
     }
   }

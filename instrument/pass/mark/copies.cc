@@ -81,6 +81,31 @@ void ExpandAsLoop(llvm::MemIntrinsic& copy) {
 
 }  // namespace
 
+llvm::SmallVector<Piece> CutAccess(uint64_t size, llvm::Align alignment) {
+  llvm::SmallVector<Piece> pieces;
+  const uint64_t widest = std::min<uint64_t>(alignment.value(), kWidestAccess);
+  for (uint64_t offset = 0; offset < size; offset += pieces.back().size) {
+    pieces.push_back({offset, std::min(widest, std::bit_floor(size - offset))});
+  }
+  return pieces;
+}
+
+llvm::SmallVector<std::pair<llvm::Type*, uint64_t>> MembersOf(llvm::Type* aggregate,
+                                                              const llvm::DataLayout& layout) {
+  llvm::SmallVector<std::pair<llvm::Type*, uint64_t>> members;
+  if (auto* structure = llvm::dyn_cast<llvm::StructType>(aggregate)) {
+    for (const auto& [index, type] : llvm::enumerate(structure->elements())) {
+      members.emplace_back(type, layout.getStructLayout(structure)->getElementOffset(index));
+    }
+    return members;
+  }
+  llvm::Type* element = aggregate->getArrayElementType();
+  for (uint64_t index = 0; index < aggregate->getArrayNumElements(); ++index) {
+    members.emplace_back(element, index * layout.getTypeAllocSize(element));
+  }
+  return members;
+}
+
 void UnrollCopy(llvm::MemIntrinsic& copy) {
   llvm::IRBuilder<> builder(&copy);
   const uint64_t length = llvm::cast<llvm::ConstantInt>(copy.getLength())->getZExtValue();

@@ -1,4 +1,4 @@
-// The one change to host code: keeps the places of launches and CUDA calls in host stacks.
+// The one change to host code: keeps the places of launches and API calls in host stacks.
 #pragma once
 
 namespace llvm {
@@ -8,6 +8,6 @@ class Function;
 namespace devsan::mark {
 
 // Stops the optimiser from merging two such calls, and from making one a tail call.
-void KeepCudaCallsApart(llvm::Function& function);
+void KeepApiCallsApart(llvm::Function& function);
 
 }  // namespace devsan::mark

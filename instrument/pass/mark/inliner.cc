@@ -1,10 +1,14 @@
 #include "instrument/pass/mark/inliner.h"
 
 #include <llvm/ADT/SCCIterator.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+
+#include "instrument/pass/mark/copies.h"
+#include "instrument/pass/mark/locals.h"
 
 namespace devsan::mark {
 namespace {
@@ -20,6 +24,26 @@ llvm::SmallVector<llvm::CallBase*> CallsIn(llvm::Function& function) {
   }
   return calls;
 }
+
+class Inliner {
+ public:
+  explicit Inliner(llvm::Module& module);
+
+  // A survivor is a function that is still needed after inlining. Null after the last one.
+  llvm::Function* NextSurvivor();
+  void AddCalleesAsSurvivors(llvm::Function& function);
+
+  // Returns whether it inlined any.
+  bool InlineCalls(llvm::Function& function);
+
+ private:
+  bool ShouldInline(const llvm::Function* callee) const;
+
+  llvm::DenseSet<const llvm::Function*> recursive_;
+  llvm::DenseMap<const llvm::Function*, size_t> inlined_instructions_;
+  llvm::SetVector<llvm::Function*> survivors_;
+  size_t next_survivor_ = 0;
+};
 
 }  // namespace
 
@@ -86,6 +110,24 @@ bool Inliner::InlineCalls(llvm::Function& function) {
     calls.append(info.InlinedCallSites);
   }
   return changed;
+}
+
+void InlineAndPromote(llvm::Module& module, llvm::FunctionAnalysisManager& analyses) {
+  Inliner inliner(module);
+  while (llvm::Function* function = inliner.NextSurvivor()) {
+    // Promotion can turn an indirect call into a direct one.
+    inliner.InlineCalls(*function);
+    do {
+      PromoteSafeLocals(*function, analyses);
+    } while (inliner.InlineCalls(*function));
+    if (CopyParametersThatNeedAnAddress(*function)) {
+      PromoteSafeLocals(*function, analyses);
+    }
+    ExpandCopiesAsLoops(*function);
+    AlignLocals(*function);
+    inliner.AddCalleesAsSurvivors(*function);
+  }
+  analyses.clear();
 }
 
 }  // namespace devsan::mark

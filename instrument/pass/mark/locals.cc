@@ -90,7 +90,7 @@ bool TryCollectSafeAccesses(llvm::Value& pointer, int64_t offset, uint64_t objec
                             llvm::SmallVectorImpl<llvm::Instruction*>& accesses) {
   for (const llvm::Use& use : pointer.uses()) {
     auto* user = llvm::cast<llvm::Instruction>(use.getUser());
-    llvm::APInt step(64, 0);
+    llvm::APInt step(user->getDataLayout().getIndexTypeSizeInBits(pointer.getType()), 0);
     if (const auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(user)) {
       if (!element->accumulateConstantOffset(user->getDataLayout(), step)) return false;
     } else if (llvm::isa<llvm::LoadInst>(user) ||
@@ -99,10 +99,11 @@ bool TryCollectSafeAccesses(llvm::Value& pointer, int64_t offset, uint64_t objec
       if (!IsSafeAccess(*user, offset, object_size)) return false;
       accesses.push_back(user);
       continue;
-    } else if (!ChoosesAmongLocals(*user)) {
+    } else if (!llvm::isa<llvm::AddrSpaceCastInst>(user) && !ChoosesAmongLocals(*user)) {
       return false;
     }
-    if (!TryCollectSafeAccesses(*user, (step + offset).getSExtValue(), object_size, accesses)) {
+    if (!TryCollectSafeAccesses(*user, (step.sext(64) + offset).getSExtValue(), object_size,
+                                accesses)) {
       return false;
     }
   }

@@ -10,6 +10,22 @@
 namespace devsan::mark {
 namespace {
 
+constexpr unsigned kGlobalSpace = 1;  // Its addresses are also generic ones.
+
+// AMDGPU keeps locals and parameters in spaces of their own.
+llvm::Value* GenericFormOf(llvm::Value& pointer) {
+  auto* local = llvm::dyn_cast<llvm::AllocaInst>(&pointer);
+  const llvm::BasicBlock::iterator start =
+      local != nullptr ? std::next(local->getIterator())
+                       : llvm::cast<llvm::Argument>(pointer).getParent()->getEntryBlock().begin();
+  constexpr const char* kName = "devsan.generic";
+  for (llvm::User* user : pointer.users()) {
+    if (user->getName().starts_with(kName)) return user;
+  }
+  return new llvm::AddrSpaceCastInst(&pointer, llvm::PointerType::getUnqual(pointer.getContext()),
+                                     kName, start);
+}
+
 // Strips offsets and casts. The result is a generic pointer.
 llvm::Value* BaseOf(llvm::Value* pointer) {
   auto* generic = llvm::PointerType::getUnqual(pointer->getContext());
@@ -18,6 +34,9 @@ llvm::Value* BaseOf(llvm::Value* pointer) {
   if (auto* global = llvm::dyn_cast<llvm::GlobalVariable>(base)) {
     return llvm::ConstantExpr::getPointerBitCastOrAddrSpaceCast(global, generic);
   }
+  if (base->getType() != generic && llvm::isa<llvm::AllocaInst, llvm::Argument>(base)) {
+    return GenericFormOf(*base);
+  }
   if (base->getType() != generic || llvm::isa<llvm::Constant>(base)) return unknown;
 
   // A pointer that was only copied as an integer is as good as one that was loaded. After
@@ -25,7 +44,8 @@ llvm::Value* BaseOf(llvm::Value* pointer) {
   if (const auto* cast = llvm::dyn_cast<llvm::IntToPtrInst>(base)) {
     llvm::Value* integer = cast->getOperand(0);
     if (auto* source = llvm::dyn_cast<llvm::PtrToIntOperator>(integer)) {
-      return source->getPointerAddressSpace() == 0 ? BaseOf(source->getPointerOperand()) : unknown;
+      return source->getPointerAddressSpace() <= kGlobalSpace ? BaseOf(source->getPointerOperand())
+                                                              : unknown;
     }
     if (!llvm::isa<llvm::LoadInst, llvm::TruncInst>(integer)) return unknown;
   }

@@ -8,7 +8,6 @@
 
 #include "instrument/pass/mark/accesses.h"
 #include "instrument/pass/mark/casts.h"
-#include "instrument/pass/mark/copies.h"
 #include "instrument/pass/mark/host_calls.h"
 #include "instrument/pass/mark/inliner.h"
 #include "instrument/pass/mark/locals.h"
@@ -36,7 +35,7 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
 
   static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses) {
     if (!module.getTargetTriple().isNVPTX()) {
-      for (llvm::Function& function : module) KeepCudaCallsApart(function);
+      for (llvm::Function& function : module) KeepApiCallsApart(function);
       return llvm::PreservedAnalyses::none();
     }
     if (module.getNamedGlobal(kSiteTableName) != nullptr) return llvm::PreservedAnalyses::all();
@@ -53,21 +52,7 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
       PromotePlainScalars(function);
     }
 
-    Inliner inliner(module);
-    while (llvm::Function* function = inliner.NextSurvivor()) {
-      // Promotion can turn an indirect call into a direct one.
-      inliner.InlineCalls(*function);
-      do {
-        PromoteSafeLocals(*function, function_analyses);
-      } while (inliner.InlineCalls(*function));
-      if (CopyParametersThatNeedAnAddress(*function)) {
-        PromoteSafeLocals(*function, function_analyses);
-      }
-      ExpandCopiesAsLoops(*function);
-      AlignLocals(*function);
-      inliner.AddCalleesAsSurvivors(*function);
-    }
-    function_analyses.clear();
+    InlineAndPromote(module, function_analyses);
     llvm::GlobalDCEPass().run(module, analyses);
 
     for (llvm::Function& function : module) {

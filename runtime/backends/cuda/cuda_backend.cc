@@ -28,10 +28,12 @@ class CudaBackend final : public Backend {
   }
 
   abi::Target Target() override {
+    const auto gfx_of = gpu_.driver().gfx_of;
     return {
-        abi::Target::Kind::kNvptx,
+        gfx_of != nullptr ? abi::Target::Kind::kAmdgpu : abi::Target::Kind::kNvptx,
         static_cast<uint32_t>(gpu_.Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
-                              gpu_.Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR))};
+                              gpu_.Attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+        gfx_of != nullptr ? gfx_of(gpu_.device()) : 0};
   }
 
   std::optional<int> Attribute(int attribute) override {
@@ -179,14 +181,19 @@ Result<std::vector<std::unique_ptr<Backend>>> CreateCudaBackends(
     const std::string& driver_library) {
   auto driver = cuda::Driver::Load(driver_library);
   if (!driver) return driver.error();
+  return CreateGpuBackends(*driver);
+}
+
+Result<std::vector<std::unique_ptr<Backend>>> CreateGpuBackends(
+    const std::shared_ptr<const cuda::Driver>& driver) {
   int count = 0;
-  (*driver)->cuDeviceGetCount(&count);
+  driver->cuDeviceGetCount(&count);
   std::vector<std::unique_ptr<Backend>> backends;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     CUdevice device = 0;
-    if (Failure failure = (*driver)->Check((*driver)->cuDeviceGet(&device, ordinal), "open a GPU"))
+    if (Failure failure = driver->Check(driver->cuDeviceGet(&device, ordinal), "open a GPU"))
       return *failure;
-    backends.push_back(std::make_unique<CudaBackend>(*driver, device));
+    backends.push_back(std::make_unique<CudaBackend>(driver, device));
   }
   if (backends.empty())
     return Error{ErrorKind::kUnsupported, "the NVIDIA driver sees no GPU; use --device cpu"};

@@ -78,6 +78,9 @@ struct Driver {
 #define DEVSAN_MEMBER(name, version) decltype(&::name) name = nullptr;
   DEVSAN_DRIVER_FUNCTIONS(DEVSAN_MEMBER)
 #undef DEVSAN_MEMBER
+
+  // Set where the functions are those of the HIP runtime; see backends/hip.
+  uint32_t (*gfx_of)(CUdevice device) = nullptr;
 };
 
 // One GPU and its primary context, which libraries that we cannot see use too.

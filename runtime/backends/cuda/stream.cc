@@ -89,14 +89,15 @@ class GpuStream final : public Stream {
     const std::scoped_lock lock(launch_mutex_);
     Result<uint32_t> shared_size = PlaceScratch(kernel, *function, request);
     if (!shared_size) return shared_size.error();
-    void* arguments = request.arguments.data();
+    // Only an AMD GPU's kernel has the second.
+    std::array<void*, 2> arguments = {request.arguments.data(), &request.grid_workspace};
     const auto driver = gpu_.Enter();
     return driver->Check(
         request.cooperative
             ? driver->cuLaunchCooperativeKernel(*function, grid_x, grid_y, grid_z, block_x, block_y,
-                                                block_z, *shared_size, stream_, &arguments)
+                                                block_z, *shared_size, stream_, arguments.data())
             : driver->cuLaunchKernel(*function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
-                                     *shared_size, stream_, &arguments, nullptr),
+                                     *shared_size, stream_, arguments.data(), nullptr),
         "launch the kernel");
   }
 

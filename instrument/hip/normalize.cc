@@ -1,0 +1,208 @@
+#include "instrument/hip/normalize.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
+
+#include "instrument/pass/mark/casts.h"
+#include "instrument/pass/mark/inliner.h"
+#include "instrument/pass/mark/locals.h"
+#include "instrument/pass/pipeline.h"
+#include "runtime/abi/virtual_device.h"
+
+namespace devsan::hip {
+namespace {
+
+using llvm::AtomicRMWInst;
+
+llvm::StringRef CalleeName(const llvm::Value* value) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(value);
+  return call != nullptr ? call->getCalledOperand()->getName() : "";
+}
+
+// clang reaches every local through a generic pointer, which hides it from promotion.
+void AccessLocalsDirectly(llvm::Instruction& instruction) {
+  auto* cast = llvm::dyn_cast<llvm::AddrSpaceCastInst>(&instruction);
+  if (cast == nullptr || !llvm::isa<llvm::AllocaInst>(cast->getPointerOperand())) return;
+  cast->replaceUsesWithIf(cast->getPointerOperand(), [](const llvm::Use& use) {
+    return llvm::isa<llvm::LoadInst>(use.getUser()) ||
+           (llvm::isa<llvm::StoreInst>(use.getUser()) &&
+            use.getOperandNo() == llvm::StoreInst::getPointerOperandIndex());
+  });
+  if (cast->use_empty()) cast->eraseFromParent();
+}
+
+// Only the name of the header's function tells what these instructions stand for.
+void ReadIdioms(llvm::Function& function) {
+  const llvm::StringRef name = function.getName();
+  const bool is_barrier = name.contains("__work_group_barrier");
+  // A tile's sync is a bare fence, and trusts its lanes to run in step.
+  const bool is_tile_sync = name.starts_with("_ZN18cooperative_groups8internal") &&
+                            (name.contains("11tiled_group") || name.contains("15coalesced_group"));
+  // LLVM reads the intrinsic that ROCm 5 uses for these as sequentially consistent.
+  const bool is_wrapping = name == "_Z9atomicIncPjj" || name == "_Z9atomicDecPjj";
+
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    const bool is_fence = llvm::isa<llvm::FenceInst>(instruction) ||
+                          CalleeName(&instruction) == "__atomic_work_item_fence";
+    auto* update = llvm::dyn_cast<AtomicRMWInst>(&instruction);
+    if (is_fence && is_barrier) {
+      instruction.eraseFromParent();
+    } else if (is_fence && is_tile_sync) {
+      llvm::IRBuilder<>(instruction.getNextNode())
+          .CreateIntrinsic(llvm::Intrinsic::amdgcn_wave_barrier, {});
+    } else if (update != nullptr && is_wrapping) {
+      update->setOrdering(llvm::AtomicOrdering::Monotonic);
+    } else {
+      AccessLocalsDirectly(instruction);
+    }
+  }
+}
+
+// clang makes a chain of calls of printf: one for the format, and then some for the arguments.
+void JoinPrintf(llvm::CallInst& begin) {
+  llvm::SmallVector<llvm::CallInst*> chain = {&begin};
+  llvm::SmallVector<llvm::Value*> values;
+  while (chain.back()->hasOneUse()) {
+    const llvm::StringRef name = CalleeName(chain.back()->user_back());
+    if (!name.starts_with("__ockl_printf_append_")) break;
+    llvm::CallInst* link =
+        chain.emplace_back(llvm::cast<llvm::CallInst>(chain.back()->user_back()));
+    if (name.ends_with("string_n")) {
+      values.push_back(link->getArgOperand(1));
+    } else if (const auto* count = llvm::dyn_cast<llvm::ConstantInt>(link->getArgOperand(1))) {
+      values.append(link->arg_begin() + 2, link->arg_begin() + 2 + count->getLimitedValue(7));
+    }
+  }
+  if (values.empty()) return;
+
+  llvm::IRBuilder<> builder(&*begin.getFunction()->getEntryBlock().begin());
+  llvm::Type* word = builder.getInt64Ty();
+  llvm::Value* slots = builder.CreateAlloca(llvm::ArrayType::get(word, values.size()));
+  builder.SetInsertPoint(chain.back());
+  slots = builder.CreateAddrSpaceCast(slots, builder.getPtrTy());
+  for (const auto [index, value] : llvm::enumerate(llvm::drop_begin(values))) {
+    builder.CreateStore(value, builder.CreateConstGEP1_64(word, slots, index));
+  }
+  const llvm::FunctionCallee print = begin.getModule()->getOrInsertFunction(
+      "block.printf", word, slots->getType(), slots->getType());
+  chain.back()->replaceAllUsesWith(builder.CreateCall(
+      print, {values.front(), builder.CreatePtrAdd(slots, builder.getInt64(abi::kWideArguments))}));
+  for (llvm::CallInst* link : llvm::reverse(chain)) link->eraseFromParent();
+}
+
+// For the operations that abi::AtomicOp lacks. Unlike LLVM's own loop, its first read is atomic.
+void ExpandToCompareExchange(AtomicRMWInst& update) {
+  llvm::BasicBlock* before = update.getParent();
+  llvm::BasicBlock* loop = before->splitBasicBlock(&update);
+  llvm::BasicBlock* after = loop->splitBasicBlock(&update);
+  loop->getTerminator()->eraseFromParent();
+
+  llvm::IRBuilder<> builder(before->getTerminator());
+  llvm::Type* bits = builder.getIntNTy(update.getDataLayout().getTypeSizeInBits(update.getType()));
+  llvm::LoadInst* first =
+      builder.CreateAlignedLoad(bits, update.getPointerOperand(), update.getAlign());
+  first->setAtomic(llvm::AtomicOrdering::Monotonic, update.getSyncScopeID());
+  builder.SetInsertPoint(loop);
+  llvm::PHINode* expected = builder.CreatePHI(bits, 2);
+  llvm::Value* old = builder.CreateBitCast(expected, update.getType());
+  llvm::Value* wanted =
+      llvm::buildAtomicRMWValue(update.getOperation(), builder, old, update.getValOperand());
+  llvm::Value* exchange = builder.CreateAtomicCmpXchg(
+      update.getPointerOperand(), expected, builder.CreateBitCast(wanted, bits), update.getAlign(),
+      update.getOrdering(), llvm::AtomicOrdering::Monotonic, update.getSyncScopeID());
+  expected->addIncoming(first, before);
+  expected->addIncoming(builder.CreateExtractValue(exchange, 0), loop);
+  builder.CreateCondBr(builder.CreateExtractValue(exchange, 1), after, loop);
+  update.replaceAllUsesWith(old);
+  update.eraseFromParent();
+}
+
+void ExpandOperations(llvm::Function& function, abi::Target target) {
+  std::vector<llvm::CallInst*> prints;
+  std::vector<AtomicRMWInst*> updates;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    auto* update = llvm::dyn_cast<AtomicRMWInst>(&instruction);
+    if (update != nullptr && !AtomicOpOf(*update)) updates.push_back(update);
+    if (target.kind == abi::Target::Kind::kCpu &&
+        CalleeName(&instruction) == "__ockl_printf_begin") {
+      prints.push_back(llvm::cast<llvm::CallInst>(&instruction));
+    }
+  }
+  for (llvm::CallInst* begin : prints) JoinPrintf(*begin);
+  for (AtomicRMWInst* update : updates) ExpandToCompareExchange(*update);
+}
+
+llvm::SetVector<llvm::Function*> Reachable(llvm::Function& kernel, const Symbols& symbols) {
+  llvm::SetVector<llvm::Function*> reached;
+  reached.insert(&kernel);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (llvm::Instruction& instruction : llvm::instructions(*reached[i])) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (call == nullptr || call->isInlineAsm()) continue;
+      if (auto* callee = llvm::dyn_cast<llvm::Function>(call->getCalledOperand())) {
+        reached.insert(callee);
+      } else {
+        reached.insert_range(llvm::make_first_range(symbols.addresses));
+      }
+    }
+  }
+  return reached;
+}
+
+}  // namespace
+
+std::optional<abi::AtomicOp> AtomicOpOf(const AtomicRMWInst& update) {
+  using Op = abi::AtomicOp;
+  static constexpr std::pair<AtomicRMWInst::BinOp, Op> kOperations[] = {
+      {AtomicRMWInst::Xchg, Op::kExchange},
+      {AtomicRMWInst::Add, Op::kAdd},
+      {AtomicRMWInst::Sub, Op::kAdd},
+      {AtomicRMWInst::And, Op::kAnd},
+      {AtomicRMWInst::Or, Op::kOr},
+      {AtomicRMWInst::Xor, Op::kXor},
+      {AtomicRMWInst::Min, Op::kMinSigned},
+      {AtomicRMWInst::Max, Op::kMaxSigned},
+      {AtomicRMWInst::UMin, Op::kMinUnsigned},
+      {AtomicRMWInst::UMax, Op::kMaxUnsigned},
+      {AtomicRMWInst::UIncWrap, Op::kIncrementWrap},
+      {AtomicRMWInst::UDecWrap, Op::kDecrementWrap}};
+  for (const auto& [theirs, ours] : kOperations) {
+    if (update.getOperation() == theirs) return ours;
+  }
+  if (update.getOperation() != AtomicRMWInst::FAdd) return std::nullopt;
+  const llvm::Type* element = update.getType()->getScalarType();
+  if (element->is16bitFPTy()) return element->isHalfTy() ? Op::kAddHalf : Op::kAddBfloat;
+  return element->isFloatTy() ? Op::kAddFloat : Op::kAddDouble;
+}
+
+void Normalize(llvm::Function& kernel, const Symbols& symbols, abi::Target target) {
+  llvm::Module& module = *kernel.getParent();
+  for (const char* name : {"__assert_fail", "__assertfail"}) {
+    if (llvm::Function* handler = module.getFunction(name)) handler->deleteBody();
+  }
+  const llvm::SetVector<llvm::Function*> reached = Reachable(kernel, symbols);
+  for (llvm::Function& function : module) {
+    function.setComdat(nullptr);
+    if (!reached.contains(&function)) function.deleteBody();
+    if (function.isDeclaration()) continue;
+    if (&function != &kernel) function.setLinkage(llvm::Function::InternalLinkage);
+    if (llvm::DISubprogram* subprogram = function.getSubprogram()) {
+      constexpr unsigned kName = 2;  // Sites take mangled names from here.
+      subprogram->replaceOperandWith(kName,
+                                     llvm::MDString::get(module.getContext(), function.getName()));
+    }
+    mark::AlignCastsOfVariables(function);
+    ReadIdioms(function);
+    ExpandOperations(function, target);
+    mark::PromotePlainScalars(function);
+  }
+  kernel.setLinkage(llvm::Function::ExternalLinkage);
+  WithFunctionAnalyses(
+      [&](llvm::FunctionAnalysisManager& analyses) { mark::InlineAndPromote(module, analyses); });
+}
+
+}  // namespace devsan::hip

@@ -1,0 +1,19 @@
+// Brings clang's unoptimised AMDGPU IR into the form that the translator takes.
+#pragma once
+
+#include <llvm/IR/Instructions.h>
+
+#include <optional>
+
+#include "instrument/hip/symbols.h"
+
+namespace devsan::hip {
+
+// Normalize leaves only the updates that have one. A subtraction counts as an addition.
+std::optional<abi::AtomicOp> AtomicOpOf(const llvm::AtomicRMWInst& update);
+
+// Does what Mark does before it marks: inlines what it can, and promotes the locals that need no
+// check. It also turns the idioms of HIP's headers back into single operations.
+void Normalize(llvm::Function& kernel, const Symbols& symbols, abi::Target target);
+
+}  // namespace devsan::hip

@@ -1,0 +1,21 @@
+// HIP's functions are CUDA's under other names. This is all that the rest of the API knows of them.
+#pragma once
+
+#include <cstdint>
+
+namespace devsan::api {
+
+// The next Call of this thread goes by this name.
+void CallAs(const char* hip_function);
+// The name of the Call that starts now in `function`.
+const char* TakeNameOfCall(const char* function);
+
+// `gfx` is a processor that the program has code for, or zero.
+void NoteHip(uint32_t gfx = 0);
+bool UsesHip();
+// The first that was noted, or else a default.
+uint32_t PreferredGfx();
+
+extern "C" const char* hipGetErrorName(int error);
+
+}  // namespace devsan::api

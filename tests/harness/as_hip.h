@@ -1,0 +1,63 @@
+// Lets a test program that is written in CUDA compile as HIP.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include "tests/harness/hip_names.inc"
+
+#define __grid_constant__
+#define __trap __builtin_trap
+
+// A wavefront's operations take no mask. These act within 32 lanes, as CUDA's do.
+#define __shfl_sync(mask, ...) harness::Shuffle(__VA_ARGS__)
+#define __shfl_up_sync(mask, ...) harness::ShuffleUp(__VA_ARGS__)
+#define __shfl_down_sync(mask, ...) harness::ShuffleDown(__VA_ARGS__)
+#define __shfl_xor_sync(mask, value, bits) __shfl_xor(value, bits, 32)
+#define __ballot_sync(mask, flag) harness::Ballot(flag)
+#define __all_sync(mask, flag) (harness::Ballot(!(flag)) == 0)
+#define __any_sync(mask, flag) (harness::Ballot(flag) != 0)
+#define __activemask() harness::Ballot(true)
+#define __syncwarp(...) __builtin_amdgcn_wave_barrier()
+
+#define atomicAdd_block(word, value) \
+  __hip_atomic_fetch_add(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)
+
+namespace harness {
+
+template <typename T>
+__device__ T Shuffle(T value, int lane, int width = 32) {
+  return __shfl(value, lane, width);
+}
+template <typename T>
+__device__ T ShuffleUp(T value, unsigned distance, int width = 32) {
+  return __shfl_up(value, distance, width);
+}
+template <typename T>
+__device__ T ShuffleDown(T value, unsigned distance, int width = 32) {
+  return __shfl_down(value, distance, width);
+}
+__device__ inline unsigned Ballot(bool flag) { return __ballot(flag) >> (__lane_id() & 32); }
+
+}  // namespace harness
+
+// ROCm 5 has these only for pointers to void.
+template <typename T>
+hipError_t cudaMallocHost(T** pointer, size_t size) {
+  return hipHostMalloc(pointer, size);
+}
+template <typename Kernel>
+hipError_t cudaFuncGetAttributes(hipFuncAttributes* attributes, Kernel kernel) {
+  return hipFuncGetAttributes(attributes, reinterpret_cast<const void*>(kernel));
+}
+template <typename Kernel>
+hipError_t cudaFuncSetAttribute(Kernel kernel, hipFuncAttribute attribute, int value) {
+  return hipFuncSetAttribute(reinterpret_cast<const void*>(kernel), attribute, value);
+}
+
+// These have no default arguments in HIP.
+inline hipError_t cudaStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags = 0) {
+  return hipStreamWaitEvent(stream, event, flags);
+}
+inline hipError_t cudaGraphInstantiate(hipGraphExec_t* instance, hipGraph_t graph) {
+  return hipGraphInstantiateWithFlags(instance, graph, 0);
+}
