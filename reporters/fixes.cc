@@ -21,7 +21,8 @@ std::string_view FixForCause(const Bug& bug) {
     case Cause::kHostTouchedDeviceMemory:
       return "copy the data with cudaMemcpy, or allocate it with cudaMallocManaged";
     case Cause::kStackOverflow:
-      return "bound the recursion or shrink its frames, or raise cudaLimitStackSize";
+      return "bound the recursion or shrink its frames; on a GPU, also try raising "
+             "cudaLimitStackSize";
     case Cause::kDoubleFree:
       return "give the allocation one owner, and set the pointer to null once it is freed";
     case Cause::kInteriorPointer:

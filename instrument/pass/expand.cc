@@ -8,6 +8,7 @@
 #include "instrument/pass/plan.h"
 #include "instrument/pass/prepare.h"
 #include "instrument/pass/rewrite.h"
+#include "instrument/pass/stop_points.h"
 
 namespace devsan {
 namespace {
@@ -66,6 +67,7 @@ llvm::Expected<ExpandedKernel> Expand(MarkedKernel kernel, abi::Target target, a
   for (llvm::Function& function : *kernel.module) {
     if (!function.isDeclaration()) functions.push_back(&function);
   }
+  if (target.kind == abi::Target::Kind::kCpu) AddStopPoints(functions, plan, library);
   FastPaths fast_paths;
   for (llvm::Function* function : functions) RewriteFunction(*function, plan, library, fast_paths);
   if (!fast_paths.guards.empty()) AddFastVersions(*kernel.module, fast_paths);

@@ -171,6 +171,13 @@ struct ImageRelocation {
   void serialize(auto& archive) { archive(offset, symbol); }
 };
 
+// What one call of a CPU kernel's entry runs. See cpu_thread.h for chains.
+enum class CpuForm : uint8_t {
+  kThread,  // One thread, which calls the scheduler to wait.
+  kLanes,   // A chain.
+  kBlock,   // A chain of threads that never wait, so it stores nothing in them.
+};
+
 struct KernelImage {
   // For the CPU, code and constants, to be mapped at a page boundary and never written. For an
   // NVIDIA GPU, PTX with one entry, under the kernel's own name; for an AMD GPU, a code object.
@@ -179,8 +186,13 @@ struct KernelImage {
   std::vector<ImageRelocation> relocations;
   uint64_t stack_size = 0;  // CPU: what a thread needs, apart from recursion and kStackReserve.
   bool recursive = false;
+  CpuForm form = CpuForm::kThread;
+  uint64_t frame_size = 0;
+  bool polls = false;  // CPU: a thread may wait for another block, or for the host.
 
-  void serialize(auto& archive) { archive(code, entry_offset, relocations, stack_size, recursive); }
+  void serialize(auto& archive) {
+    archive(code, entry_offset, relocations, stack_size, recursive, form, frame_size, polls);
+  }
 };
 
 struct Target {

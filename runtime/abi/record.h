@@ -6,7 +6,7 @@
 namespace devsan::abi {
 
 // Changes with any layout in this folder. Compiled kernels are cached under it.
-inline constexpr uint32_t kVersion = 3;
+inline constexpr uint32_t kVersion = 4;
 
 // `address`, `operand` and `detail` are zero where a kind does not name them.
 enum class RecordKind : uint8_t {
@@ -43,6 +43,7 @@ enum class RecordKind : uint8_t {
                    // thread index in bits 32-63; detail: the other lane's site
   kDeadlocked,     // One for each site where threads wait; detail: how many wait there
   kStackOverflow,  // The thread's stack is full.
+  kStopped,  // As kDeadlocked, but the host stopped the launch, and the threads may be running.
 
   kTracedAccess,  // address. Only while recording; the analysis never sees it.
 

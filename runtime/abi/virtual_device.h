@@ -24,6 +24,9 @@ struct CpuBlock {
   uint8_t* shared;
   uint8_t* scratch;         // Launch::scratch_size bytes, zeroed when the block starts.
   uint64_t grid_workspace;  // %envreg1 and %envreg2 of a cooperative launch.
+  // Another thread changes the counter to stop the launch; see devsan_cpu_interrupt.
+  const volatile uint64_t* stop_requests;
+  uint64_t stop_requests_at_start;
 };
 
 struct CpuLane {
@@ -68,6 +71,9 @@ void devsan_cpu_poll(CpuLane* lane, uint32_t idle, uint32_t host_visible, uint32
 
 // Ends the thread and stops its launch, after a failed assert.
 [[noreturn]] void devsan_cpu_abort(CpuLane* lane);
+
+// Notes where the thread is, and gives up the block. Loops call it once the launch is to stop.
+[[noreturn]] void devsan_cpu_interrupt(CpuLane* lane, uint32_t site);
 
 // Reports kStackOverflow and stops the launch. Compiled code calls it when less than
 // kStackReserve bytes are left below a function's frame.

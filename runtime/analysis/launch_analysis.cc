@@ -75,9 +75,10 @@ class LaunchAnalysis::State {
         }
         return true;
       case RecordKind::kDeadlocked:
-        waiting_.push_back(launch_->Describe(ActorOf(record), 0, abi::Space::kGlobal));
-        waiting_.back().type = AccessType::kWait;
-        waiting_.back().threads = record.detail;
+        waiting_.push_back(DescribeWaiters(record));
+        return true;
+      case RecordKind::kStopped:
+        stopped_.push_back(DescribeWaiters(record));
         return true;
       default:
         return OnFault(record);
@@ -103,6 +104,8 @@ class LaunchAnalysis::State {
       program_.Report(std::move(deadlock));
     }
   }
+
+  std::vector<Access> TakeStoppedThreads() { return std::move(stopped_); }
 
  private:
   struct Key {
@@ -132,6 +135,13 @@ class LaunchAnalysis::State {
       ++entry.count;
     }
     if (record.tally != abi::kNoTally) tallies_[record.tally] = &entry;
+  }
+
+  Access DescribeWaiters(const abi::Record& record) const {
+    Access place = launch_->Describe(ActorOf(record), 0, abi::Space::kGlobal);
+    place.type = AccessType::kWait;
+    place.threads = record.detail;
+    return place;
   }
 
   bool OnFault(const abi::Record& record) {
@@ -207,6 +217,7 @@ class LaunchAnalysis::State {
   std::set<uint32_t> racing_sites_;
   std::set<uint64_t> gaps_;
   std::vector<Access> waiting_;
+  std::vector<Access> stopped_;
 };
 
 LaunchAnalysis::LaunchAnalysis(std::shared_ptr<const LaunchFacts> launch, ProgramView& program)
@@ -219,5 +230,7 @@ bool LaunchAnalysis::Add(const abi::Record& record) { return state_->Add(record)
 void LaunchAnalysis::Finish(const std::function<uint64_t(uint32_t)>& take_tally) {
   state_->Finish(take_tally);
 }
+
+std::vector<Access> LaunchAnalysis::TakeStoppedThreads() { return state_->TakeStoppedThreads(); }
 
 }  // namespace devsan

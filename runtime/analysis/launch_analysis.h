@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "runtime/analysis/finding.h"
 #include "runtime/analysis/launch_facts.h"
@@ -24,6 +25,9 @@ class LaunchAnalysis {
   // Call once the launch has ended and the ring is drained. Reports the repeats, and what had to
   // wait for the end. `take_tally` returns a Tally's count and zeroes it.
   void Finish(const std::function<uint64_t(uint32_t)>& take_tally);
+
+  // Where the threads were, if the host stopped the launch.
+  std::vector<Access> TakeStoppedThreads();
 
  private:
   class State;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -58,6 +59,12 @@ struct Transfer {
   uint64_t from_pitch = 0;
 };
 
+// How far a launch has come. A back end that cannot tell leaves it alone.
+struct LaunchProgress {
+  std::atomic<bool> started = false;
+  std::atomic<uint64_t> ended_blocks = 0;
+};
+
 struct LaunchRequest {
   std::shared_ptr<LoadedKernel> kernel;
   Dim3 grid{};
@@ -72,6 +79,7 @@ struct LaunchRequest {
   // Whether the host can no longer help a launch that makes no progress: every thread of the
   // program waits for a device.
   std::function<bool()> host_is_waiting;
+  LaunchProgress* progress = nullptr;  // It must outlive the launch.
 };
 
 // Work runs in order, and no call waits for it. The core adds the default stream's implicit waits.

@@ -147,7 +147,8 @@ void Collector::Accept(Device& device, const abi::Record& record) {
             .first;
   }
   Analysis& analysis = *entry->second;
-  if (analysis.launch().selected && !device.FaultedBefore(record.launch)) {
+  const bool is_wanted = analysis.launch().selected || record.kind == abi::RecordKind::kStopped;
+  if (is_wanted && !device.FaultedBefore(record.launch)) {
     if (!analysis.records().Add(record)) {
       ++damaged_;
       return;
@@ -212,6 +213,7 @@ void Collector::Finish(Device& device, const std::vector<std::shared_ptr<const L
     }
     if (analysis) {
       analysis->records().Finish(take_tally);
+      launch->stopped_threads = analysis->records().TakeStoppedThreads();
       for (const uint32_t index : analysis->ignored_tallies()) take_tally(index);
     }
     kernels_.Retire(*launch);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/analysis/launch_facts.h"
+#include "runtime/backends/backend.h"
 #include "runtime/core/vector_clock.h"
 
 namespace devsan {
@@ -22,6 +23,9 @@ struct Launch {
   std::vector<uint64_t> modified;
   bool modifies_any = false;
   bool selected = true;  // If the filters left it out, its records are ignored.
+
+  mutable LaunchProgress progress;
+  mutable std::vector<Access> stopped_threads;  // Known once the collector has finished with it.
 };
 
 // Every function locks, and none waits for anything else, so the collector may call them.

@@ -232,7 +232,8 @@ class Launcher {
          .grid_workspace = request_.cooperative ? queue_->grid_workspace->begin : 0,
          .arguments = Arguments(),
          .on_record = on_record,
-         .host_is_waiting = HostIsWaiting});
+         .host_is_waiting = HostIsWaiting,
+         .progress = &launch_->progress});
     DEVSAN_TRY(runtime_.End(*queue_, std::move(work)));
     if (failure &&
         (failure->kind == ErrorKind::kUnsupported || failure->kind == ErrorKind::kOutOfMemory)) {

@@ -1,9 +1,13 @@
 #include "runtime/core/retirer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <sstream>
 #include <utility>
 #include <vector>
+
+#include "runtime/support/text.h"
 
 namespace devsan {
 
@@ -55,8 +59,10 @@ void Retirer::Poll() {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, count] : ended_counts) {
     Backlogged& stream = streams_[id];
+    if (stream.stopped) ReportTimeout(*stream.work.front().launch);
     stream.work.erase(stream.work.begin(), stream.work.begin() + count);
     stream.running_since.reset();
+    stream.progress_told_at = {};
     stream.stopped = false;
     if (stream.work.empty()) streams_.erase(id);
   }
@@ -65,33 +71,67 @@ void Retirer::Poll() {
 void Retirer::WatchTime(Backlogged& stream) {
   constexpr std::chrono::seconds kTimeToStop(3);
   const PendingWork& work = stream.work.front();
-  if (!work.start) return;
+  if (!work.launch) return;
   if (!stream.running_since) {
-    if (work.start->Reached()) stream.running_since = Clock::now();
+    if (work.start ? work.start->Reached() : work.launch->progress.started.load()) {
+      stream.running_since = Clock::now();
+    }
     return;
   }
   const auto running_for = Clock::now() - *stream.running_since;
-  if (stream.stopped && running_for > timeout_ + kTimeToStop) {
+  const LaunchFacts& facts = work.launch->facts;
+  if (stream.stopped) {
+    if (running_for <= timeout_ + kTimeToStop) return;
+    ReportTimeout(*work.launch);
     reports_.Report(Notice{.text = "the kernel cannot be stopped, so the program is ended"});
     // The time-out has been counted, and a GPU would not have run the others.
-    const int device = work.launch->facts.device;
-    reports_.CountPendingLaunches(-static_cast<int>(kernels_.CountPending(device)));
+    reports_.CountPendingLaunches(-static_cast<int>(kernels_.CountPending(facts.device)));
     reports_.Abandon();
   }
-  if (stream.stopped || running_for <= timeout_) return;
+  if (work.launch->progress.started) TellProgress(stream, running_for);
+  if (!work.start || running_for <= timeout_) return;
 
   stream.stopped = true;
-  const LaunchFacts& facts = work.launch->facts;
   Device& device = *devices_[facts.device];
+  device.Fault(Code::kLaunchTimeout, facts.id);
+  device.StopLaunchesBelow(kernels_.Pending(facts.device).back()->facts.id + 1);
+}
+
+void Retirer::TellProgress(Backlogged& stream, Clock::duration running_for) {
+  using std::chrono_literals::operator""s;
+  const Clock::duration last = stream.progress_told_at;
+  if (running_for < last + std::clamp<Clock::duration>(last, 3s, 60s)) return;
+  stream.progress_told_at = running_for;
+
+  const Launch& launch = *stream.work.front().launch;
+  const auto [width, height, depth] = launch.facts.grid;
+  const uint64_t blocks = uint64_t{width} * height * depth;
+  const uint64_t ended = launch.progress.ended_blocks;
+  if (isatty(STDERR_FILENO) != 0) {
+    reports_.Report(Notice{.text = Concat("it has run for ", running_for / 1s, " s, and ", ended,
+                                          " of its ", blocks, " blocks have ended"),
+                           .kernel = launch.facts.kernel});
+  }
+  const double hours = ended == 0 ? 0 : running_for / 3600.0s * static_cast<double>(blocks / ended);
+  if (last == 0s && hours > 1) {
+    reports_.Report(Notice{
+        .text = Concat("at its present rate, this launch of ", blocks, " blocks would take ",
+                       hours > 48 ? "days" : "an hour or more",
+                       " on the virtual device; use a smaller input, or set --kernel-timeout"),
+        .kernel = launch.facts.kernel,
+        .host_stack = launch.facts.host_stack});
+  }
+}
+
+void Retirer::ReportTimeout(const Launch& launch) {
   std::ostringstream text;
   text << "the kernel ran for more than " << timeout_.count()
        << " s and was stopped; if it needs longer, raise --kernel-timeout";
   reports_.Report(Notice{.kind = NoticeKind::kKernelTimeout,
                          .text = text.str(),
-                         .kernel = facts.kernel,
-                         .host_stack = facts.host_stack});
-  device.Fault(Code::kLaunchTimeout, facts.id);
-  device.StopLaunchesBelow(kernels_.Pending(facts.device).back()->facts.id + 1);
+                         .kernel = launch.facts.kernel,
+                         .host_stack = launch.facts.host_stack,
+                         .places = launch.stopped_threads});
 }
 
 Tick Retirer::OldestPending() const {

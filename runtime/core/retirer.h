@@ -45,10 +45,13 @@ class Retirer {
   struct Backlogged {
     std::deque<PendingWork> work;
     std::optional<Clock::time_point> running_since;  // Of the first.
+    Clock::duration progress_told_at{};
     bool stopped = false;
   };
 
   void WatchTime(Backlogged& stream);
+  void TellProgress(Backlogged& stream, Clock::duration running_for);
+  void ReportTimeout(const Launch& launch);
 
   const Devices& devices_;
   Collector& collector_;

@@ -80,11 +80,18 @@ DEVSAN_ENTRY void devsan_loop_turn(Thread* thread, uint32_t waits, uint32_t stat
     thread->changed_memory = false;
     thread->read_host_memory = false;
   }
-  if (Enabled(abi::kAllChecks) && thread->turns % kTurnsPerStopCheck == 0 &&
+  // The virtual device stops a thread that yields, and then can say where it was.
+  if (!kIsVirtualDevice && Enabled(abi::kAllChecks) && thread->turns % kTurnsPerStopCheck == 0 &&
       LaunchMustStop(*thread->context.launch)) {
     devsan_exit(thread);
   }
 }
+
+#ifdef __x86_64__
+DEVSAN_ENTRY void devsan_stop_point(const Thread* thread, uint32_t site) {
+  InterruptIfAsked(thread->context.lane, site);
+}
+#endif
 
 // Addresses
 

@@ -109,6 +109,11 @@ DEVSAN_INLINE void WaitForLowestLane(uint32_t /*mask*/) {}
 DEVSAN_INLINE void Yield(Lane* lane, bool idle, bool host_visible, uint32_t site) {
   abi::devsan_cpu_poll(lane, idle, host_visible, site);
 }
+DEVSAN_INLINE void InterruptIfAsked(Lane* lane, uint32_t site) {
+  if (__builtin_expect(*lane->block->stop_requests != lane->block->stop_requests_at_start, 0)) {
+    abi::devsan_cpu_interrupt(lane, site);
+  }
+}
 [[noreturn]] DEVSAN_INLINE void ExitThread(Lane* lane) { abi::devsan_cpu_exit(lane); }
 [[noreturn]] DEVSAN_INLINE void AbortLaunch(Lane* lane) { abi::devsan_cpu_abort(lane); }
 

@@ -18,6 +18,7 @@
 #include "instrument/lower/cpu/legalize.h"
 #include "instrument/lower/cpu/link.h"
 #include "instrument/lower/cpu/stack.h"
+#include "instrument/lower/stackless/stackless.h"
 #include "instrument/pass/pipeline.h"
 
 namespace devsan {
@@ -98,7 +99,8 @@ void KeepManyMeetingsOutOfLine(llvm::Module& module) {
 
 }  // namespace
 
-llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Function& entry) {
+llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Function& entry,
+                                             bool stackless) {
   entry.setName(kEntryName);
   entry.setLinkage(llvm::Function::ExternalLinkage);
   ExpandNarrowFloatAtomics(module);
@@ -113,6 +115,9 @@ llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Functio
   RunPasses(module, kPipeline, machine.get());
   ExpandWideDivisions(module);
 
+  const bool polls = module.getFunction("devsan_cpu_poll") != nullptr;
+  const StacklessKernel loop = stackless ? MakeStackless(entry) : StacklessKernel{};
+
   const CallChains chains(module);
   llvm::Expected<LinkedObject> linked =
       LinkObject(EmitCode(module, *machine, CodeForm::kObject), kStackStepSymbol);
@@ -123,6 +128,9 @@ llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Functio
   abi::KernelImage image = std::move(linked->image);
   image.entry_offset = linked->function_offsets.lookup(kEntryName);
   image.recursive = *recursive;
+  image.form = loop.form;
+  image.frame_size = loop.frame_size;
+  image.polls = polls;
   image.stack_size = *deepest;
   if (const std::optional<uint64_t> step = linked->blank_offset) {
     llvm::support::endian::write64le(&image.code[*step], *deepest);

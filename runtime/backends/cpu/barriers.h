@@ -12,8 +12,6 @@ namespace devsan::cpu {
 // The functions that return a mask give the warps whose lanes they made ready.
 class Barriers {
  public:
-  static constexpr uint32_t kCount = 16;
-
   void Reset(Warp* warps, uint32_t warp_count, uint32_t warp_size);
   // Every live lane of `warp` is at a barrier.
   uint32_t Arrive(Warp& warp);
@@ -38,7 +36,7 @@ class Barriers {
   uint32_t block_threads_ = 0;  // In whole warps.
   uint32_t live_warps_ = 0;
   uint32_t in_use_ = 0;
-  std::array<Barrier, kCount> barriers_;
+  std::array<Barrier, abi::kBarriers> barriers_;
 };
 
 }  // namespace devsan::cpu

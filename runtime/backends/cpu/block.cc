@@ -19,23 +19,18 @@ constexpr uint64_t kStackStagger = 5 * uint64_t{64};
 }  // namespace
 
 Failure Block::Prepare(const BlockPlan& plan) {
-  const bool same_shape = plan.block == plan_.block && plan.warp_size == plan_.warp_size;
+  const bool same_shape =
+      plan.block == plan_.block && plan.warp_size == plan_.warp_size && plan.form == plan_.form;
   plan_ = plan;
   if (!same_shape || !barriers_.AllExited()) NumberThreads();
-
-  // One spare stack lies below the rest, for the frame with which a thread overflows.
-  stack_stride_ = RoundUp(plan.stack_size, kPageSize) + kStackStagger;
-  const uint64_t stacks_size = stack_stride_ * (thread_count_ + 1);
-  if (stacks_size > stacks_.size()) {
-    if (Failure failure = stacks_.EnsureSize(stacks_size)) return failure;
-    madvise(stacks_.data(), stacks_.size(), MADV_NOHUGEPAGE);
-  }
+  if (Failure failure = PrepareStacks()) return failure;
   if (shared == nullptr) {
     if (Failure failure = shared_window_.EnsureSize(abi::kSharedWindowSize)) return failure;
     madvise(shared_window_.data(), shared_window_.size(), MADV_NOHUGEPAGE);
   }
   if (Failure failure = scratch_memory_.EnsureSize(plan.scratch_size)) return failure;
   aborted_ = false;
+  interrupted_ = nullptr;
 
   std::ranges::copy(plan.block, size);
   std::ranges::copy(plan.grid, grid_size);
@@ -44,6 +39,28 @@ Failure Block::Prepare(const BlockPlan& plan) {
   shared = shared_window_.data();
   scratch = scratch_memory_.data();
   grid_workspace = plan.grid_workspace;
+  stop_requests = reinterpret_cast<const uint64_t*>(plan.stop_requests);
+  stop_requests_at_start = plan.stop_requests_at_start;
+  return {};
+}
+
+// One spare stack lies below the rest, for the frame with which a thread overflows.
+Failure Block::PrepareStacks() {
+  const bool on_fibers = plan_.form == abi::CpuForm::kThread;
+  stack_stride_ = RoundUp(plan_.stack_size, kPageSize) + kStackStagger;
+  const uint64_t total =
+      2 * stack_stride_ + thread_count_ * (on_fibers ? stack_stride_ : plan_.frame_size);
+  if (total > stacks_.size()) {
+    if (Failure failure = stacks_.EnsureSize(total)) return failure;
+    madvise(stacks_.data(), stacks_.size(), MADV_NOHUGEPAGE);
+  }
+  if (on_fibers) return {};
+  // The threads share one stack, and their frames lie above it.
+  for (uint32_t i = 0; i < thread_count_; ++i) {
+    threads_[i].frame = stacks_.data() + 2 * stack_stride_ + i * plan_.frame_size;
+    threads_[i].stack_begin = stacks_.address() + stack_stride_;
+    threads_[i].stack_end = stacks_.address() + total;
+  }
   return {};
 }
 
@@ -92,23 +109,44 @@ Turn Block::Run() {
     if (warp.ready != 0) ready_warps_ |= warp.bit;
   }
   meetings_left_ = kMeetingsPerTurn;
-  progressed_ = false;
   polled_host_memory_ = false;
-  if (Thread* first = SelectWarp()) Resume(*first, &worker_context_);
+  Thread* first = plan_.form == abi::CpuForm::kBlock ? ChainAllWarps() : SelectWarp();
+  if (first != nullptr) Enter(first, &worker_context_);
 
   if (aborted_) return Turn::kAborted;
+  if (interrupted_ != nullptr) return Turn::kInterrupted;
   if (barriers_.AllExited()) return Turn::kFinished;
   if (meetings_left_ <= 0) return Turn::kYielded;
   Lanes polling = 0;
+  bool progressed = false;
   for (const Warp& warp : warps_) {
     polling |= warp.polling;
-    progressed_ |= warp.ran != warp.polling;
+    progressed |= warp.ran != warp.polling;
+    for (const int lane : Bits(warp.polling)) {
+      progressed |= warp.threads[lane].source == 0;
+      polled_host_memory_ |= warp.threads[lane].clamp != 0;
+    }
   }
   if (polling == 0) return Turn::kDeadlocked;
-  return progressed_ ? Turn::kYielded : Turn::kIdle;
+  return progressed ? Turn::kYielded : Turn::kIdle;
+}
+
+Thread* Block::ChainAllWarps() {
+  abi::CpuThread* first = nullptr;
+  abi::CpuThread** link = &first;
+  while (Thread* lane_zero = SelectWarp()) {
+    *link = lane_zero;
+    link = &lane_zero[std::bit_width(warp_->live) - 1].next;
+  }
+  *link = nullptr;
+  return static_cast<Thread*>(first);
 }
 
 Thread* Block::AfterLastLane() {
+  if (plan_.form == abi::CpuForm::kBlock) {
+    for (const Warp& warp : warps_) barriers_.Leave(warp);
+    return nullptr;
+  }
   Warp& warp = *warp_;
   warp.Collect();
   if (warp.at_warp_op != 0) {
@@ -142,8 +180,8 @@ Thread* Block::SelectWarp() {
 
 uint64_t Block::SuspendLastLane(Thread& thread) {
   Thread* next = AfterLastLane();
-  if (next == nullptr) return SwitchFiber(&thread.context, &worker_context_, 0);
-  return Resume(*next, &thread.context);
+  if (next == nullptr) return SwitchFiber(&thread.context(), &worker_context_, 0);
+  return Resume(*next, &thread.context());
 }
 
 // A thread's own stack is free when it starts, because stacks pass only to threads that start
@@ -157,8 +195,9 @@ uint64_t Block::Start(Thread& thread, FiberContext* save) {
 
 inline Thread* Block::Retire(Thread& thread) {
   thread.stop = {Stop::Kind::kExit};
-  thread.context = nullptr;
-  return thread.next != nullptr ? thread.next : AfterLastLane();
+  thread.resume = 0;
+  if (plan_.form == abi::CpuForm::kThread) thread.context() = nullptr;
+  return thread.next != nullptr ? thread.Next() : AfterLastLane();
 }
 
 void Block::FiberMain(void* first_thread) {
@@ -167,15 +206,34 @@ void Block::FiberMain(void* first_thread) {
   const uint64_t stack_end = thread->stack_end;
   const uint64_t stack_begin = stack_end - block.stack_stride_;
   do {
-    thread->context = thread;  // Anything but null.
+    thread->context() = thread;  // Anything but null.
     thread->stack_begin = stack_begin;
     thread->stack_end = stack_end;
     thread->clock = 0;
     thread->news = 0;
     block.plan_.entry(thread, block.plan_.arguments);
     thread = block.Retire(*thread);
-  } while (thread != nullptr && thread->context == nullptr);
+  } while (thread != nullptr && thread->context() == nullptr);
   block.LeaveStack(thread);
+}
+
+void Block::StacklessMain(void* first_thread) {
+  auto* thread = static_cast<Thread*>(first_thread);
+  Block& block = Of(*thread);
+  for (; thread != nullptr; thread = block.AfterLastLane()) {
+    block.plan_.entry(thread, block.plan_.arguments);
+  }
+  block.LeaveStack(nullptr);
+}
+
+void Block::Enter(Thread* thread, FiberContext* save) {
+  if (thread == nullptr) {
+    SwitchFiber(save, &worker_context_, 0);
+  } else if (plan_.form == abi::CpuForm::kThread) {
+    Resume(*thread, save);
+  } else {
+    StartFiber(save, stacks_.address() + 2 * stack_stride_, &StacklessMain, thread);
+  }
 }
 
 void Block::Exit(Thread& thread) { LeaveStack(Retire(thread)); }
@@ -185,22 +243,31 @@ void Block::Abort() {
   LeaveStack(nullptr);
 }
 
+void Block::Interrupt(Thread& thread) {
+  interrupted_ = &thread;
+  if (plan_.form != abi::CpuForm::kBlock) warp_->CollectBefore(thread);
+  LeaveStack(nullptr);
+}
+
 void Block::LeaveStack(Thread* next) {
   FiberContext abandoned = nullptr;
-  if (next != nullptr) Resume(*next, &abandoned);
-  SwitchFiber(&abandoned, &worker_context_, 0);
+  Enter(next, &abandoned);
   __builtin_unreachable();
 }
 
-void Block::CountWaiters(std::vector<abi::Record>& sites) const {
+void Block::CountWaiters(abi::RecordKind kind, std::vector<abi::Record>& sites) const {
+  const auto count = [&](const Thread& thread) {
+    const abi::Record waiter = thread.MakeRecord(kind);
+    auto site = std::ranges::find(sites, waiter.site, &abi::Record::site);
+    if (site == sites.end()) site = sites.insert(site, waiter);
+    // The lowest thread stands for the site, whatever the schedule was.
+    site->thread = std::min(site->thread, waiter.thread);
+    ++site->detail;
+  };
+  if (interrupted_ != nullptr) count(*interrupted_);
   for (const Warp& warp : warps_) {
     for (const int lane : Bits(warp.at_barrier | warp.at_warp_op | warp.polling)) {
-      abi::Record waiter = warp.threads[lane].MakeRecord(abi::RecordKind::kDeadlocked);
-      auto site = std::ranges::find(sites, waiter.site, &abi::Record::site);
-      if (site == sites.end()) site = sites.insert(site, waiter);
-      // The lowest thread stands for the site, whatever the schedule was.
-      site->thread = std::min(site->thread, waiter.thread);
-      ++site->detail;
+      count(warp.threads[lane]);
     }
   }
 }

@@ -1,11 +1,13 @@
-// Runs the threads of one block, on fibers, on one worker at a time.
+// Runs the threads of one block, on one worker at a time.
 //
-// A warp runs until none of its lanes can, lowest lane first; then the next warp does. A thread
+// A warp runs until none of its lanes can, lowest lane first; then the next warp does. Most kernels
+// loop over the ready lanes themselves (see abi/cpu_thread.h). The others run on fibers: a thread
 // gets a stack when it starts, and one that ends passes its stack straight to the next.
 //
 // A switch costs little more than its chain of dependent loads, so it reads only the two threads.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -20,6 +22,7 @@ namespace devsan::cpu {
 // What all blocks of a launch have in common.
 struct BlockPlan {
   abi::CpuKernel entry = nullptr;
+  abi::CpuForm form = abi::CpuForm::kThread;
   const void* arguments = nullptr;
   Dim3 grid{};
   Dim3 block{};
@@ -27,8 +30,11 @@ struct BlockPlan {
   uint32_t dynamic_shared_size = 0;
   uint32_t scratch_size = 0;
   uint64_t stack_size = 0;
+  uint64_t frame_size = 0;
   uint64_t grid_workspace = 0;
   uint64_t seed = 0;
+  const std::atomic<uint64_t>* stop_requests = nullptr;
+  uint64_t stop_requests_at_start = 0;
 };
 
 // Why Block::Run returned.
@@ -38,6 +44,7 @@ enum class Turn : uint8_t {
   kIdle,        // It can get nowhere until something else changes memory.
   kDeadlocked,  // Its threads wait for one another.
   kAborted,
+  kInterrupted,  // It cannot go on, but CountWaiters still tells where its threads were.
 };
 
 class Block : public abi::CpuBlock {
@@ -51,8 +58,8 @@ class Block : public abi::CpuBlock {
 
   // What the scheduler has found. The worker delivers it, because a fiber's stack is small.
   std::vector<abi::Record>& records() { return records_; }
-  // Adds the threads that wait to `sites`, which holds one kDeadlocked record for each site.
-  void CountWaiters(std::vector<abi::Record>& sites) const;
+  // Adds the threads that wait to `sites`, which holds one record of `kind` for each site.
+  void CountWaiters(abi::RecordKind kind, std::vector<abi::Record>& sites) const;
   // Whether a thread polled memory that the host can write, in the last turn.
   bool PolledHostMemory() const { return polled_host_memory_; }
 
@@ -65,34 +72,36 @@ class Block : public abi::CpuBlock {
     if (thread.next == nullptr) [[unlikely]] {
       return Of(thread).SuspendLastLane(thread);
     }
-    return Resume(*thread.next, &thread.context);
-  }
-  void NotePoll(bool idle, bool host_visible) {
-    progressed_ |= !idle;
-    polled_host_memory_ |= host_visible;
+    return Resume(*thread.Next(), &thread.context());
   }
   [[noreturn]] void Exit(Thread& thread);
   [[noreturn]] void Abort();
+  [[noreturn]] void Interrupt(Thread& thread);
 
  private:
   static void FiberMain(void* first_thread);
+  static void StacklessMain(void* first_thread);
 
   static uint64_t Resume(Thread& thread, FiberContext* save) {
-    if (thread.context == nullptr) return Of(thread).Start(thread, save);
+    if (thread.context() == nullptr) return Of(thread).Start(thread, save);
     // Each stack has pages of its own, so the hardware does not fetch the next one ahead.
-    const auto* upcoming = static_cast<const char*>((&thread + 1)->context);
+    const auto* upcoming = static_cast<const char*>((&thread + 1)->context());
     __builtin_prefetch(upcoming);
     __builtin_prefetch(upcoming + 64);
     __builtin_prefetch(upcoming + 128);
-    return SwitchFiber(save, &thread.context, thread.result);
+    return SwitchFiber(save, &thread.context(), thread.result);
   }
 
   uint64_t Start(Thread& thread, FiberContext* save);
   uint64_t SuspendLastLane(Thread& thread);
-  // Ends the thread. This and the two that follow return the next one, or null to end the turn.
+  // Ends the thread. This and the three that follow return the next one, or null to end the turn.
   Thread* Retire(Thread& thread);
   Thread* AfterLastLane();
   Thread* SelectWarp();
+  Thread* ChainAllWarps();
+  // Runs `thread`, or ends the turn if that is null.
+  void Enter(Thread* thread, FiberContext* save);
+  Failure PrepareStacks();
   [[noreturn]] void LeaveStack(Thread* next);
   void NumberThreads();
 
@@ -100,9 +109,9 @@ class Block : public abi::CpuBlock {
   uint32_t ready_warps_ = 0;  // The others that have ready lanes.
   uint32_t first_choice_ = 0;
   int32_t meetings_left_ = 0;
-  bool progressed_ = false;
   bool polled_host_memory_ = false;
   bool aborted_ = false;
+  const Thread* interrupted_ = nullptr;
   FiberContext worker_context_ = nullptr;
 
   BlockPlan plan_;

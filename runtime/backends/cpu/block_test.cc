@@ -2,6 +2,7 @@
 #include <numeric>
 #include <set>
 
+#include "runtime/abi/cpu_thread.h"
 #include "runtime/backends/cpu/test_device.h"
 
 namespace devsan::cpu {
@@ -307,6 +308,63 @@ TEST(BlockTest, AnAbortOrAFullStackEndsTheLaunch) {
   };
   EXPECT_TRUE(device.Run(9, 64, abort).empty());
   EXPECT_EQ(started, 66);
+}
+
+// Runs `step` as the body of a kernel that loops over its threads; see abi/cpu_thread.h.
+template <void (*kStep)(abi::CpuThread&, std::vector<uint32_t>&)>
+std::vector<uint32_t> RunStackless(abi::CpuForm form, uint64_t seed, uint32_t threads) {
+  static std::vector<uint32_t> log;
+  log.clear();
+  abi::KernelImage image = ImageThatCalls([](Lane* first, const void*) {
+    for (auto* thread = static_cast<abi::CpuThread*>(first); thread; thread = thread->next) {
+      kStep(*thread, log);
+    }
+  });
+  image.form = form;
+  image.frame_size = sizeof(uint32_t);
+  TestDevice device({.jobs = 1, .seed = seed});
+  LaunchRequest request = device.Request(2, threads, {});
+  request.kernel = *device.backend().Load("stackless", {}, image);
+  EXPECT_TRUE(device.Run(request).empty());
+  return log;
+}
+
+void LogAndSometimesExit(abi::CpuThread& thread, std::vector<uint32_t>& log) {
+  log.push_back(thread.block->linear_index * 70 + thread.linear_index);
+  if (thread.linear_index % 3 == 0) abi::devsan_cpu_exit(&thread);
+}
+
+TEST(BlockTest, OneChainHoldsEveryThreadOfABlockThatNeverWaits) {
+  std::vector<uint32_t> all(140);
+  std::iota(all.begin(), all.end(), 0);
+  EXPECT_EQ(RunStackless<LogAndSometimesExit>(abi::CpuForm::kBlock, 0, 70), all);
+  const auto shuffled = RunStackless<LogAndSometimesExit>(abi::CpuForm::kBlock, 3, 70);
+  EXPECT_NE(shuffled, all);
+  EXPECT_TRUE(std::ranges::is_permutation(shuffled, all));
+}
+
+void CountSurvivors(abi::CpuThread& thread, std::vector<uint32_t>& log) {
+  const auto frame = reinterpret_cast<uint64_t>(thread.frame);
+  EXPECT_TRUE(frame >= thread.stack_begin && frame < thread.stack_end);
+  auto& kept = *static_cast<uint32_t*>(thread.frame);
+  if (thread.resume == 0) {
+    if (thread.linear_index % 16 != 1) abi::devsan_cpu_exit(&thread);
+    kept = thread.linear_index;
+    thread.stop = {abi::Stop::Kind::kBarrier};
+    thread.barrier_op = BarrierOp::kCount;
+    thread.value = 1;
+    thread.source = 0;
+    thread.resume = 1;
+  } else {
+    log.push_back(kept * 10 + thread.result);
+    thread.stop = {abi::Stop::Kind::kExit};
+    thread.resume = 0;
+  }
+}
+
+TEST(BlockTest, LanesWithoutStacksKeepTheirFramesAcrossABarrier) {
+  EXPECT_EQ(RunStackless<CountSurvivors>(abi::CpuForm::kLanes, 0, 40),
+            (std::vector<uint32_t>{13, 173, 333, 13, 173, 333}));
 }
 
 }  // namespace

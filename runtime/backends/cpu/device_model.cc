@@ -19,7 +19,7 @@ constexpr DeviceModel kModels[] = {
     {103, 2048, 32, 228}, {110, 1536, 24, 228}, {120, 1536, 24, 100}, {121, 1536, 24, 100},
 };
 
-// Any other attribute is zero: the feature is missing, as textures and clusters are.
+// Any other attribute is zero: the feature is missing.
 constexpr std::pair<cudaDeviceAttr, int> kCommonAttributes[] = {
     {cudaDevAttrMaxThreadsPerBlock, kMaxBlockThreads},
     {cudaDevAttrMaxBlockDimX, 1024},

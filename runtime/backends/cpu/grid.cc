@@ -63,18 +63,20 @@ Grid::Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>&
       request_(std::move(request)),
       kernel_(static_cast<Kernel&>(*request_.kernel)),
       plan_{.entry = kernel_.entry(),
+            .form = kernel_.form(),
             .arguments = request_.arguments.data(),
             .grid = request_.grid,
             .block = request_.block,
             .warp_size = kernel_.warp_size(),
             .dynamic_shared_size = request_.dynamic_shared_size,
             .stack_size = kernel_.stack_size(),
+            .frame_size = kernel_.frame_size(),
             .grid_workspace = request_.grid_workspace,
-            .seed = machine.seed},
+            .seed = machine.seed,
+            .stop_requests = &stop_requests},
       block_count_(Volume(request_.grid)),
       block_threads_(Volume(request_.block)),
-      residency_(Residency(request_)),
-      stop_requests_(stop_requests) {
+      residency_(Residency(request_)) {
   std::memcpy(&plan_.scratch_size, &request_.arguments[offsetof(abi::Launch, scratch_size)],
               sizeof(plan_.scratch_size));
   // Blocks that wait for nobody cannot tell how many others run.
@@ -85,7 +87,8 @@ void Grid::Start(std::function<void(Failure)> on_end) {
   const std::scoped_lock lock(mutex_);
   on_end_ = std::move(on_end);
   start_time_ = Clock::now();
-  stop_requests_at_start_ = stop_requests_;
+  plan_.stop_requests_at_start = *plan_.stop_requests;
+  if (request_.progress != nullptr) request_.progress->started = true;
   runners_ = 1;
   if (!kernel_.WasBrief() || block_count_ * block_threads_ > kBriefLaunchThreads) Recruit();
   machine_.workers.Continue([self = shared_from_this()] { self->RunBlocks(); });
@@ -131,7 +134,7 @@ std::optional<Grid::Resident> Grid::Pick() {
   turns_since_new_block_ = 0;
   ++residents_;
   next_block_ += batch;
-  return Resident{.next = next_block_ - batch, .end = next_block_};
+  return Resident{.first = next_block_ - batch, .next = next_block_ - batch, .end = next_block_};
 }
 
 Turn Grid::RunTurn(Resident& resident) {
@@ -158,7 +161,7 @@ Turn Grid::RunTurn(Resident& resident) {
     // Only the first block to deadlock is reported: the launch ends with it.
     if (turn == Turn::kDeadlocked && !stopped_.exchange(true)) {
       Deliver(block.records());
-      block.CountWaiters(block.records());
+      block.CountWaiters(abi::RecordKind::kDeadlocked, block.records());
     }
     Deliver(block.records());
   } while (turn == Turn::kFinished && resident.next != resident.end && !Stopped());
@@ -171,12 +174,20 @@ void Grid::Deliver(std::vector<abi::Record>& records) const {
   records.clear();
 }
 
+void Grid::DeliverWaiters(abi::RecordKind kind) const {
+  std::vector<abi::Record> sites;
+  for (const Resident& resident : parked_) resident.block->CountWaiters(kind, sites);
+  Deliver(sites);
+}
+
 void Grid::Settle(Resident resident, Turn turn) {
   if (turn == Turn::kAborted) stopped_ = true;
-  if (turn == Turn::kYielded || turn == Turn::kIdle) {
+  if (turn == Turn::kYielded || turn == Turn::kIdle || turn == Turn::kInterrupted) {
     parked_.push_back(std::move(resident));
   } else {
     --residents_;
+    if (request_.progress != nullptr)
+      request_.progress->ended_blocks += resident.next - resident.first;
     machine_.blocks.Return(std::move(resident.block));
   }
   if (turn == Turn::kIdle) return;
@@ -196,9 +207,7 @@ void Grid::Recruit() {
 bool Grid::TryNap() {
   if (napping_) return false;
   if (nap_ == kLongestNap && IsDeadlocked()) {
-    std::vector<abi::Record> sites;
-    for (const Resident& resident : parked_) resident.block->CountWaiters(sites);
-    Deliver(sites);
+    DeliverWaiters(abi::RecordKind::kDeadlocked);
     stopped_ = true;
     return false;
   }
@@ -228,6 +237,7 @@ bool Grid::IsDeadlocked() {
 void Grid::End(std::unique_lock<std::mutex>& lock) {
   ended_ = true;
   lock.unlock();
+  if (!stopped_) DeliverWaiters(abi::RecordKind::kStopped);
   for (Resident& resident : parked_) machine_.blocks.Return(std::move(resident.block));
   kernel_.SetBrief(Clock::now() - start_time_ < kBriefLaunch);
   // A runner that has not started yet may keep this object for a while.

@@ -29,10 +29,11 @@ class Grid : public std::enable_shared_from_this<Grid> {
   void Start(std::function<void(Failure)> on_end);
 
  private:
-  // A place on the device, and the blocks that will run there: positions `next` to `end` in the
+  // A place on the device, and the blocks that will run there: positions `first` to `end` in the
   // order of the launch.
   struct Resident {
     std::unique_ptr<Block> block;
+    uint64_t first = 0;
     uint64_t next = 0;
     uint64_t end = 0;
     bool begun = false;
@@ -42,7 +43,9 @@ class Grid : public std::enable_shared_from_this<Grid> {
   void RunBlocks();
   Turn RunTurn(Resident& resident);
   void Deliver(std::vector<abi::Record>& records) const;
-  bool Stopped() const { return stopped_ || stop_requests_ != stop_requests_at_start_; }
+  void DeliverWaiters(abi::RecordKind kind) const;
+  bool StopWasRequested() const { return *plan_.stop_requests != plan_.stop_requests_at_start; }
+  bool Stopped() const { return stopped_ || StopWasRequested(); }
 
   // These need `mutex_`.
   bool CanStartBlock() const { return next_block_ < block_count_ && residents_ < residency_; }
@@ -62,8 +65,6 @@ class Grid : public std::enable_shared_from_this<Grid> {
   uint64_t residency_ = 0;
   std::function<void(Failure)> on_end_;
   Clock::time_point start_time_;
-  const std::atomic<uint64_t>& stop_requests_;
-  uint64_t stop_requests_at_start_ = 0;
   std::atomic<bool> stopped_ = false;
 
   std::mutex mutex_;

@@ -172,6 +172,22 @@ TEST(GridTest, StopEndsAnEndlessLaunchButNotTheNextOne) {
   EXPECT_EQ(device.Results(1, [](Lane*) { return 5; })[0], 5U);
 }
 
+TEST(GridTest, AStoppedLaunchSaysWhereItsThreadsWere) {
+  TestDevice device;
+  const auto records = device.Run(device.Request(1, 64, [&](Lane* lane) {
+    if (lane->linear_index < 40) SyncThreads(lane, 5);
+    device.backend().StopLaunches();
+    EXPECT_NE(*lane->block->stop_requests, lane->block->stop_requests_at_start);
+    abi::devsan_cpu_interrupt(lane, 7);
+  }));
+  std::vector<std::array<uint64_t, 3>> places;
+  for (const abi::Record& record : records) {
+    EXPECT_EQ(record.kind, abi::RecordKind::kStopped);
+    places.push_back({record.site, record.thread, record.detail});
+  }
+  EXPECT_EQ(places, (std::vector<std::array<uint64_t, 3>>{{7, 40, 1}, {5, 0, 40}}));
+}
+
 TEST(GridTest, ImpossibleLaunchesAreRefused) {
   TestDevice device;
   const auto refusal = [&](const LaunchRequest& request) {

@@ -30,7 +30,8 @@ void* FindImport(const std::string& name) {
       DEVSAN_IMPORT(devsan_cpu_gather),         DEVSAN_IMPORT(devsan_cpu_poll),
       DEVSAN_IMPORT(devsan_cpu_exit),           DEVSAN_IMPORT(devsan_cpu_abort),
       DEVSAN_IMPORT(devsan_cpu_stack_overflow), DEVSAN_IMPORT(devsan_cpu_printf),
-      DEVSAN_IMPORT(devsan_cpu_nanoseconds),    DEVSAN_IMPORT(devsan_cpu_relax),
+      DEVSAN_IMPORT(devsan_cpu_interrupt),      DEVSAN_IMPORT(devsan_cpu_nanoseconds),
+      DEVSAN_IMPORT(devsan_cpu_relax),
   };
 #undef DEVSAN_IMPORT
   for (const auto& [known, address] : kScheduler) {
@@ -90,7 +91,7 @@ Result<std::shared_ptr<LoadedKernel>> Kernel::Load(const DeviceModel& model,
                                                    const std::string& name,
                                                    const abi::KernelDescription& description,
                                                    const abi::KernelImage& image) {
-  if (image.stack_size > kMaxStackSize) {
+  if (std::max(image.stack_size, image.frame_size) > kMaxStackSize) {
     return Error{ErrorKind::kLaunchResources,
                  "kernel " + name + " needs more than 64 MiB of stack for each thread"};
   }
@@ -106,7 +107,9 @@ Result<std::shared_ptr<LoadedKernel>> Kernel::Load(const DeviceModel& model,
                         (Imports(image, "devsan_cpu_printf") ? kPrintfStackSize : 0);
   kernel->static_shared_size_ = description.static_shared_size;
   kernel->warp_size_ = description.warp_size;
-  kernel->polls_ = Imports(image, "devsan_cpu_poll");
+  kernel->polls_ = image.polls;
+  kernel->form_ = image.form;
+  kernel->frame_size_ = image.frame_size;
   return std::shared_ptr<LoadedKernel>(std::move(kernel));
 }
 

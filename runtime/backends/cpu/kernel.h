@@ -22,8 +22,10 @@ class Kernel final : public LoadedKernel {
   int Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) override;
 
   abi::CpuKernel entry() const { return entry_; }
+  abi::CpuForm form() const { return form_; }
   uint64_t stack_size() const { return stack_size_; }
   uint32_t warp_size() const { return warp_size_; }
+  uint64_t frame_size() const { return frame_size_; }
   // Whether a block may wait for another one, or for the host.
   bool polls() const { return polls_; }
 
@@ -35,7 +37,9 @@ class Kernel final : public LoadedKernel {
   DeviceModel model_{};
   Mapping code_;
   abi::CpuKernel entry_ = nullptr;
+  abi::CpuForm form_ = abi::CpuForm::kThread;
   uint64_t stack_size_ = 0;
+  uint64_t frame_size_ = 0;
   uint32_t static_shared_size_ = 0;
   uint32_t warp_size_ = 0;
   bool polls_ = false;

@@ -7,27 +7,16 @@
 #include "runtime/abi/virtual_device.h"
 #include "runtime/backends/cpu/block.h"
 #include "runtime/backends/cpu/device_printf.h"
-#include "runtime/backends/cpu/warp_results.h"
 
 namespace devsan::abi {
 
 using cpu::Block;
-using cpu::Stop;
 using cpu::Thread;
-
-namespace {
-
-[[gnu::noinline]] uint64_t ResultAlone(Thread& thread) {
-  cpu::ComputeWarpResults(&thread - thread.linear_index % kWarpSize, thread.bit);
-  return thread.result;
-}
-
-}  // namespace
 
 uint32_t devsan_cpu_barrier(CpuLane* lane, uint32_t op, uint32_t id, uint32_t threads,
                             uint32_t predicate, uint32_t site) {
   auto& thread = *static_cast<Thread*>(lane);
-  thread.stop = {.kind = Stop::Kind::kBarrier, .mask = id % cpu::Barriers::kCount};
+  thread.stop = {.kind = Stop::Kind::kBarrier, .mask = id % kBarriers};
   thread.barrier_op = static_cast<BarrierOp>(op);
   thread.value = predicate != 0 ? 1 : 0;
   thread.source = threads;
@@ -44,10 +33,6 @@ uint64_t devsan_cpu_warp(CpuLane* lane, uint32_t op, uint32_t mask, uint64_t val
   thread.source = source;
   thread.clamp = clamp;
   thread.site = site;
-  if ((mask & thread.bit) == 0 && takes_mask && !IsWavefrontOp(static_cast<WarpOp>(op)))
-      [[unlikely]] {
-    return ResultAlone(thread);
-  }
   return Block::Suspend(thread);
 }
 
@@ -60,7 +45,8 @@ void devsan_cpu_poll(CpuLane* lane, uint32_t idle, uint32_t host_visible, uint32
   auto& thread = *static_cast<Thread*>(lane);
   thread.site = site;
   thread.stop = {Stop::Kind::kPoll};
-  Block::Of(thread).NotePoll(idle != 0, host_visible != 0);
+  thread.source = idle;
+  thread.clamp = host_visible;
   Block::Suspend(thread);
 }
 
@@ -70,6 +56,12 @@ void devsan_cpu_exit(CpuLane* lane) {
 }
 
 void devsan_cpu_abort(CpuLane* lane) { Block::Of(*static_cast<Thread*>(lane)).Abort(); }
+
+void devsan_cpu_interrupt(CpuLane* lane, uint32_t site) {
+  auto& thread = *static_cast<Thread*>(lane);
+  thread.site = site;
+  Block::Of(thread).Interrupt(thread);
+}
 
 void devsan_cpu_stack_overflow(CpuLane* lane) {
   auto& thread = *static_cast<Thread*>(lane);

@@ -35,11 +35,11 @@ inline void PollUntil(Lane* lane, const std::atomic<int>& flag, int value, uint3
   for (uint32_t idle = 0; flag != value; idle = 1) abi::devsan_cpu_poll(lane, idle, 0, site);
 }
 
-// An image that jumps to `entry`, and lists the scheduler's polling function as an import.
+// An image that jumps to `entry`.
 inline abi::KernelImage ImageThatCalls(abi::CpuKernel entry) {
-  abi::KernelImage image{.code = std::string("\xff\x25\x02\0\0\0\0\0", 8) + std::string(16, '\0'),
-                         .relocations = {{16, "devsan_cpu_poll"}},
-                         .stack_size = 64 << 10};
+  abi::KernelImage image{.code = std::string("\xff\x25\x02\0\0\0\0\0", 8) + std::string(8, '\0'),
+                         .stack_size = 64 << 10,
+                         .polls = true};
   std::memcpy(&image.code[8], reinterpret_cast<const char*>(&entry), sizeof(entry));
   return image;
 }

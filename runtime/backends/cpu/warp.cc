@@ -30,8 +30,8 @@ void Warp::Begin(Thread* lane_zero, uint32_t warp_bit, Lanes lanes) {
 
 void Warp::Chain(Lanes lanes) {
   dispatched_ = lanes;
-  Thread* first = nullptr;
-  Thread** link = &first;
+  abi::CpuThread* first = nullptr;
+  abi::CpuThread** link = &first;
   for (const int lane : Bits(lanes)) {
     *link = &threads[lane];
     link = &threads[lane].next;
@@ -50,6 +50,12 @@ void Warp::Collect() {
   for (const int lane : Bits(dispatched_)) Sort(threads[lane].bit, threads[lane].stop.kind);
 }
 
+void Warp::CollectBefore(const Thread& thread) {
+  for (const int lane : Bits(dispatched_ & (thread.bit - 1))) {
+    Sort(threads[lane].bit, threads[lane].stop.kind);
+  }
+}
+
 void Warp::Sort(Lanes lanes, Stop::Kind kind) {
   if (kind == Stop::Kind::kExit) live &= ~lanes;
   if (kind == Stop::Kind::kPoll) polling |= lanes;
@@ -59,11 +65,11 @@ void Warp::Sort(Lanes lanes, Stop::Kind kind) {
 
 std::optional<LogicalTime> Warp::CommonTime(Lanes lanes) const {
   if (lanes == timed_lanes_) return time_;
-  const uint64_t first = threads[std::countr_zero(lanes)].stop.AsWord();
+  const uint64_t first = threads[std::countr_zero(lanes)].StopWord();
   uint64_t differences = 0;
   LogicalTime time;
   ForEachLane(lanes, [&](int lane) {
-    differences |= threads[lane].stop.AsWord() ^ first;
+    differences |= threads[lane].StopWord() ^ first;
     time.Add(threads[lane].clock, threads[lane].news);
   });
   return differences == 0 ? std::optional(time) : std::nullopt;
@@ -81,9 +87,8 @@ Lanes Warp::Meet(std::vector<abi::Record>& records) {
       at_active_mask |= group;
     } else if (abi::IsWavefrontOp(static_cast<abi::WarpOp>(threads[first].stop.op))) {
       at_rank |= group;
-    } else if (group == (threads[first].stop.mask & live)) {
-      Complete(group, records);
-      released |= group;
+    } else {
+      released |= MeetByMask(group, records);
     }
   }
   if (released != 0) {
@@ -95,13 +100,23 @@ Lanes Warp::Meet(std::vector<abi::Record>& records) {
   return BreakMismatch(records);
 }
 
+Lanes Warp::MeetByMask(Lanes group, std::vector<abi::Record>& records) {
+  const Lanes mask = threads[std::countr_zero(group)].stop.mask;
+  // A lane that is missing from its own mask meets nobody.
+  for (const int lane : Bits(group & ~mask)) Complete(threads[lane].bit, records);
+  const Lanes members = group & mask;
+  if (members == 0 || members != (mask & live)) return group & ~mask;
+  Complete(members, records);
+  return group;
+}
+
 // Lanes meet by operation and mask, wherever in the code they are.
 Lanes Warp::Peers(int lane, Lanes among) const {
   if (among == timed_lanes_) return among;
-  const uint64_t stop = threads[lane].stop.AsWord();
+  const uint64_t stop = threads[lane].StopWord();
   Lanes peers = 0;
   for (const int other : Bits(among)) {
-    if (threads[other].stop.AsWord() == stop) peers |= threads[other].bit;
+    if (threads[other].StopWord() == stop) peers |= threads[other].bit;
   }
   return peers;
 }
@@ -125,7 +140,9 @@ void Warp::NoteBypassed(Lanes released) {
   for (const int lane : Bits(at_warp_op & ~bypassed)) {
     Thread& thread = threads[lane];
     for (const int other : Bits(thread.stop.mask & released)) {
-      if (threads[other].site != thread.site || threads[other].stop.op != thread.stop.op) continue;
+      if ((threads[other].stop.mask >> other & 1) == 0 || threads[other].site != thread.site ||
+          threads[other].stop.op != thread.stop.op)
+        continue;
       thread.bypasser = other;
       thread.bypasser_mask = threads[other].stop.mask;
       bypassed |= thread.bit;

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/abi/cpu_thread.h"
 #include "runtime/abi/record.h"
-#include "runtime/abi/virtual_device.h"
 #include "runtime/backends/cpu/fiber.h"
 
 namespace devsan::cpu {
@@ -43,38 +43,19 @@ template <typename Function>
 // The operation of devsan_cpu_gather, beside those of abi::WarpOp.
 inline constexpr uint16_t kGatherOp = 0xff;
 
-// Why a thread stopped running. Threads that stop alike can go on together.
-struct Stop {
-  enum class Kind : uint16_t { kExit, kPoll, kBarrier, kWarpOp };
+using abi::Stop;
 
-  uint64_t AsWord() const { return std::bit_cast<uint64_t>(*this); }
-
-  Kind kind = Kind::kExit;
-  uint16_t op = 0;
-  uint32_t mask = 0;  // Or the barrier's number, or the rank of a wavefront's operation.
-};
-
-struct alignas(64) Thread : abi::CpuLane {
-  FiberContext context;  // Null until it starts, and after it has ended.
-  Thread* next;          // The next lane to run; see Warp::Dispatch.
-  uint64_t result;       // What the call in which it waits will return.
-
-  // The operands of that call.
-  Stop stop;
-  uint64_t value;
-  uint32_t source;  // Or the barrier's thread count, or the size of a gather.
-  uint32_t clamp;
-  uint32_t site;
+struct alignas(64) Thread : abi::CpuThread {
+  uint64_t StopWord() const { return std::bit_cast<uint64_t>(stop); }
+  Thread* Next() const { return static_cast<Thread*>(next); }
+  // A thread on a fiber has no frame. Its context is null until it starts, and after it has ended.
+  FiberContext& context() { return frame; }
 
   // A lane of its mask that left the same site with another mask; see Warp::NoteBypassed.
-  uint32_t bypasser_mask;
   uint8_t bypasser;
-
-  // Not part of `stop`: lanes at different kinds of barrier must go on, to report their divergence.
-  abi::BarrierOp barrier_op;
-  void* gathered;
-
+  uint32_t bypasser_mask;
   Lanes bit;  // This lane's, in a mask.
+  void* gathered;
 
   abi::Record MakeRecord(abi::RecordKind kind) const;
 };
@@ -111,6 +92,8 @@ class Warp {
   }
   // Sorts the dispatched lanes into the masks below, once the last of them has stopped.
   void Collect();
+  // The same for those that ran before `thread`, which is interrupted.
+  void CollectBefore(const Thread& thread);
   // The merged time of lanes that wait, if they have all stopped alike.
   std::optional<LogicalTime> CommonTime(Lanes lanes) const;
 
@@ -137,6 +120,7 @@ class Warp {
   Lanes Peers(int lane, Lanes among) const;
   void Complete(Lanes group, std::vector<abi::Record>& records);
   void NoteBypassed(Lanes released);
+  Lanes MeetByMask(Lanes group, std::vector<abi::Record>& records);
   Lanes MeetAtLowestRank(Lanes lanes, std::vector<abi::Record>& records);
   Lanes MeetAtActiveMask(Lanes lanes, std::vector<abi::Record>& records);
   Lanes BreakMismatch(std::vector<abi::Record>& records);
