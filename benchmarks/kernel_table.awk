@@ -1,7 +1,11 @@
 # Joins files of "KERNEL TIME ms" lines, each named for how the kernels ran, into one table.
+# Of several times for one kernel, the least counts.
 
 FILENAME == "all.times" { kernels[++count] = $1 }
-{ time[substr(FILENAME, 1, length(FILENAME) - length(".times")), $1] = $2 }
+{
+  key = substr(FILENAME, 1, length(FILENAME) - length(".times")) SUBSEP $1
+  if (!(key in time) || $2 < time[key]) time[key] = $2
+}
 
 function cell(run, kernel) {
   return (run, kernel) in time ? sprintf("%.3f", time[run, kernel]) : "-"
@@ -31,11 +35,11 @@ END {
     k = kernels[i]
     printf layout, k, cell("all", k), cell("oclgrind", k), ratio("oclgrind", "all", k),
         cell("memcheck", k), cell("pocl", k), ratio("memcheck", "pocl", k),
-        ratio("one-job", "two-jobs", k)
+        ratio("1-jobs", "2-jobs", k)
   }
   print ""
   summary("oclgrind", "all checks against Oclgrind, geometric mean", mean("oclgrind"), "times faster")
   summary("oclgrind", "the worst kernel", "oclgrind" in least ? least["oclgrind"] : 0, "times faster")
   summary("memcheck", "memcheck against PoCL, geometric mean", mean("memcheck"), "times slower")
-  summary("one-job", "two cores against one, geometric mean", mean("one-job"), "times faster")
+  summary("1-jobs", "two cores against one, geometric mean", mean("1-jobs"), "times faster")
 }

@@ -1,10 +1,9 @@
 // Prints one cost that is not a kernel's time. See main for the choices.
-#include <sys/resource.h>
-
 #include <chrono>
 #include <string>
 
 #include "check_cuda.h"
+#include "resident_memory.h"
 
 __global__ void fill(int* data) { data[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
 
@@ -34,12 +33,6 @@ double MicrosecondsPerLaunch(bool wait_for_each) {
   Check(cudaDeviceSynchronize());
   const auto elapsed = std::chrono::steady_clock::now() - start;
   return std::chrono::duration<double, std::micro>(elapsed).count() / kLaunches;
-}
-
-double PeakResidentBytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return 1024.0 * usage.ru_maxrss;
 }
 
 double UsedDeviceBytes() {

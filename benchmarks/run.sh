@@ -63,15 +63,24 @@ time_peers() {
   fi
 }
 
+# A core of a virtual machine changes its speed from second to second, with its host's other work.
+# So the two sides take turns, and each kernel's best turn counts.
+time_scaling() {
+  local round jobs
+  touch {1,2}-jobs.times
+  (($(nproc) > 1)) || return 0
+  for ((round = 0; round < 15; round++)); do
+    for jobs in 1 2; do checked --jobs $jobs ./kernels --repeats 5 >>$jobs-jobs.times; done
+  done
+}
+
 kernels() {
   compile kernels
   checked ./kernels --repeats 21 >all.times
   checked --tool memcheck ./kernels --repeats 21 >memcheck.times
-  checked --jobs 1 ./kernels --repeats 21 >one-job.times
-  touch two-jobs.times
-  if (($(nproc) > 1)); then checked --jobs 2 ./kernels --repeats 21 >two-jobs.times; fi
+  time_scaling
   time_peers
-  awk -f "$sources/kernel_table.awk" {all,memcheck,one-job,two-jobs,oclgrind,pocl}.times
+  awk -f "$sources/kernel_table.awk" {all,memcheck,1-jobs,2-jobs,oclgrind,pocl}.times
 }
 
 overheads() {
@@ -99,6 +108,32 @@ thrust() {
   compile thrust_sort
   value=$(seconds 1 checked ./thrust_sort)
   row "first run of a Thrust sort, cold cache" "$value" s
+}
+
+# grow LABEL KIND COUNT [OPTIONS]: does a tenth of the work, and then all of it.
+grow() {
+  local small large
+  small=$(checked "${@:4}" ./growth "$2" $(($3 / 10)))
+  large=$(checked "${@:4}" ./growth "$2" "$3")
+  awk -v label="$1" '{
+    memory = $2 < 1 ? "-" : sprintf("%.1f", $4 / $2)
+    printf "%-36s %8.2f %8.0f %14.1f %16s\n", label, $3, $4, $3 / $1, memory
+  }' <<<"$small $large"
+}
+
+growth() {
+  compile growth
+  printf '%-36s %8s %8s %14s %16s\n' "against a tenth of the work" s MiB "time grew by" "memory grew by"
+  grow "a million launches" launches 1000000
+  grow "a million live allocations" allocations 1000000
+  grow "30 million faulty accesses" faults 30000000 --error-exitcode 0
+  grep -q 'seen 30000000 times' log || { cat log >&2 && return 1; }
+  grow "a 4 GiB buffer, memcheck" buffer 4096 --tool memcheck --virtual-memory 8GiB
+  if (($(awk '/^MemAvailable/ { print $2 }' /proc/meminfo) > 19 << 20)); then
+    grow "a 4 GiB buffer, all checks" buffer 4096 --virtual-memory 8GiB
+  else
+    echo "Skipped the buffer with all checks: it needs 19 GiB of free memory."
+  fi
 }
 
 # Prints the registers, the bytes of spills and the instructions of kernel $2 in the PTX file $1.
@@ -143,7 +178,7 @@ gpu_code() {
   done <names
 }
 
-all_parts=(kernels overheads thrust gpu-code)
+all_parts=(kernels overheads thrust growth gpu-code)
 parts=("${@:-${all_parts[@]}}")
 for part in "${parts[@]}"; do
   if [[ " ${all_parts[*]} " != *" $part "* ]]; then
