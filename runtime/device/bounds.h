@@ -25,14 +25,17 @@ DEVSAN_INLINE bool Fits(const abi::ObjectView& view, abi::Space space, uint64_t 
   const auto offset = static_cast<uint32_t>(address - view.begin);
   const auto extent = static_cast<uint32_t>(view.size);
   const bool aligned = (address & (alignment - 1)) == 0;
-  // A GPU compares with constants for free, but subtracts 64 bits in two steps. No object lies
-  // in the upper half of the addresses, and an empty view ends below zero.
-  const bool between =
-      static_cast<int64_t>(address) >= static_cast<int64_t>(view.begin) &&
-      static_cast<int64_t>(address) <= static_cast<int64_t>(view.begin + view.size - size);
+  if (!kIsVirtualDevice && space == abi::Space::kGlobal) {
+    // A GPU compares with constants for free, but subtracts 64 bits in two steps. No object lies in
+    // the upper half of the addresses, and an empty view ends below zero. In other spaces LLVM may
+    // cut such a comparison to 32 bits.
+    const auto place = static_cast<int64_t>(address);
+    const bool between = place >= static_cast<int64_t>(view.begin) &&
+                         place <= static_cast<int64_t>(view.begin + view.size - size);
+    return aligned && between;
+  }
   const bool inside = narrow ? extent >= size && offset <= extent - static_cast<uint32_t>(size)
-                      : kIsVirtualDevice ? Holds(view, address, size)
-                                         : between;
+                             : Holds(view, address, size);
   return aligned && inside;
 }
 
