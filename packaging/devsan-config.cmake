@@ -1,6 +1,7 @@
 # find_package(devsan) gives:
 #   devsan_instrument(TARGET...)   builds the targets so that devsan checks their kernels
 #   devsan::gtest                  the assertions of <devsan/gtest.h>, with GoogleTest and GoogleMock
+#   devsan::trace                  the reader of <devsan/trace.h>
 #   devsan::run, DEVSAN_RUN        sanitizer-run, as a target and as a path
 
 get_filename_component(DEVSAN_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
@@ -18,6 +19,13 @@ set_target_properties(devsan::cc PROPERTIES IMPORTED_LOCATION "${DEVSAN_PREFIX}/
 add_library(devsan::runtime SHARED IMPORTED)
 set_target_properties(devsan::runtime PROPERTIES
   IMPORTED_LOCATION "${DEVSAN_PREFIX}/lib/libdevsan.so"
+  INTERFACE_INCLUDE_DIRECTORIES "${DEVSAN_PREFIX}/include")
+
+add_library(devsan::trace STATIC IMPORTED)
+set_target_properties(devsan::trace PROPERTIES
+  IMPORTED_LOCATION "${DEVSAN_PREFIX}/lib/libdevsan-trace.a"
+  INTERFACE_COMPILE_FEATURES cxx_std_17
+  INTERFACE_LINK_LIBRARIES pthread
   INTERFACE_INCLUDE_DIRECTORIES "${DEVSAN_PREFIX}/include")
 
 # The project supplies GoogleTest, before or after this: by find_package(GTest) or FetchContent.

@@ -112,6 +112,7 @@ std::string Body(const Explanation& explanation, const Style& style) {
     Append(text, Indented(note.text, style), Frames(note.stack, style));
     for (const std::string& detail : note.details) text += Indented(detail, style);
   }
+  if (!explanation.host.empty()) text += Indented("host: " + explanation.host, style);
   for (const std::string& help : explanation.help) text += Indented("help: " + help, style);
   return text + Line("", style);
 }

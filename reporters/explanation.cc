@@ -36,6 +36,7 @@ class BugExplainer {
     DescribeExtent();
     DescribeObject();
     DescribeLaunches();
+    result_.host = HostPhrase(bug_, style_);
     result_.help.push_back(LikelyFix(bug_));
     SuggestFlags();
     return std::move(result_);
@@ -225,12 +226,6 @@ class BugExplainer {
          object.allocated_at);
   }
 
-  std::string HostThread() const {
-    if (bug_.host_thread_id == 0 || bug_.host_thread_id == bug_.process_id) return "";
-    return Concat(" on host thread ", bug_.host_thread_id,
-                  bug_.host_thread_name.empty() ? "" : Concat(" \"", bug_.host_thread_name, '"'));
-  }
-
   void DescribeLaunches() {
     if (bug_.kind == FindingKind::kStreamRace) {
       for (const Site& site : bug_.sites) {
@@ -243,7 +238,7 @@ class BugExplainer {
     } else if (bug_.kind == FindingKind::kApiError) {
       if (bug_.grid != Dim3{} || bug_.block != Dim3{}) Detail("launched with " + LaunchShape(bug_));
     } else if (!bug_.kernel.empty() && !bug_.sites.empty()) {
-      Note(Concat("launched here with ", LaunchShape(bug_), HostThread()), bug_.host_stack);
+      Note(Concat("launched here with ", LaunchShape(bug_)), bug_.host_stack);
     }
   }
 

@@ -18,6 +18,7 @@ struct Passage {
 struct Explanation {
   Passage headline;
   std::vector<Passage> notes;
+  std::string host;               // The host thread and its open ranges, if they are known.
   std::vector<std::string> help;  // The likely fix, then any flag that would improve the report.
 };
 

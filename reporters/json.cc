@@ -30,7 +30,7 @@ concept List = requires(T list) { list.begin(); } && !std::same_as<T, std::strin
 
 class Writer {
  public:
-  explicit Writer(llvm::raw_ostream& stream) : out_(stream, 2) {}
+  Writer(llvm::raw_ostream& stream, unsigned indent) : out_(stream, indent) {}
 
   void Field(const char* key, auto&& value) {
     out_.attributeBegin(key);
@@ -207,7 +207,38 @@ Error NotAReport(std::string_view reason) {
   return {ErrorKind::kInvalidValue, Concat("not a devsan JSON report: ", reason)};
 }
 
+std::string Written(auto& value, unsigned indent) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  Writer(stream, indent).Write(value);
+  return text;
+}
+
+// Empty, or what is wrong with `text`.
+std::string Parse(std::string_view text, auto& value) {
+  if (IsTooDeep(text)) return Concat("it nests more than ", kMaxJsonDepth, " deep");
+  llvm::Expected<Value> parsed = llvm::json::parse(text);
+  if (!parsed) return llvm::toString(parsed.takeError());
+  Reader reader;
+  if (reader.Read(*parsed, value)) return "";
+  return reader.BadField().empty() ? "it is not an object"
+                                   : Concat('"', reader.BadField(), "\" is missing or wrong");
+}
+
+template <typename T>
+Result<T> ParseEntry(std::string_view text) {
+  T entry;
+  std::string problem = Parse(text, entry);
+  if (problem.empty()) return entry;
+  return Error{ErrorKind::kInvalidValue, std::move(problem)};
+}
+
 }  // namespace
+
+std::string AsJson(Bug bug) { return Written(bug, 0); }
+std::string AsJson(Remark remark) { return Written(remark, 0); }
+Result<Bug> BugFromJson(std::string_view text) { return ParseEntry<Bug>(text); }
+Result<Remark> RemarkFromJson(std::string_view text) { return ParseEntry<Remark>(text); }
 
 std::string AsJson(const Report& report) {
   Report copy =
@@ -215,30 +246,18 @@ std::string AsJson(const Report& report) {
   if (copy.summary.device.empty()) copy.summary.device = "none";
   json::Document document{
       kJsonVersion, {&copy, report.UncheckedLaunches(), report.CountOf(NoticeKind::kLostRecords)}};
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  Writer(stream).Write(document);
-  return text + '\n';
+  return Written(document, 2) + '\n';
 }
 
 Result<Report> FromJson(std::string_view text) {
-  if (IsTooDeep(text)) return NotAReport(Concat("it nests more than ", kMaxJsonDepth, " deep"));
-  llvm::Expected<Value> parsed = llvm::json::parse(text);
-  if (!parsed) return NotAReport(llvm::toString(parsed.takeError()));
-
   Report report;
   json::Document document{.totals = {&report}};
-  Reader reader;
-  const bool is_valid = reader.Read(*parsed, document);
+  const std::string problem = Parse(text, document);
   if (document.version > kJsonVersion) {
     return Error{ErrorKind::kInvalidValue, Concat("the report has version ", document.version,
                                                   "; merge it with a newer devsan")};
   }
-  if (!is_valid) {
-    return NotAReport(reader.BadField().empty()
-                          ? "it is not an object"
-                          : Concat('"', reader.BadField(), "\" is missing or wrong"));
-  }
+  if (!problem.empty()) return NotAReport(problem);
   if (report.summary.device == "none") report.summary.device.clear();
   AddUnexplainedGaps(report, document.totals);
   return report;

@@ -66,6 +66,19 @@ void Describe(Io& io, Site& site) {
   io.Field("stream", site.stream);
   io.Field("stack", site.stack);
   io.Optional("host_stack", site.launched_at);
+  io.Optional("barrier_above", site.barrier_above);
+  io.Optional("barrier_below", site.barrier_below);
+}
+
+template <typename Io>
+void Describe(Io& io, Range& range) {
+  io.Derived("name", [&] {
+    return range.is_function ? Demangle(range.text, DemangleMode::kSimple) : range.text;
+  });
+  io.Field("text", range.text);
+  io.Optional("is_function", range.is_function);
+  io.Optional("channel", range.channel);
+  io.Optional("metadata", range.metadata);
 }
 
 template <typename Io>
@@ -90,6 +103,7 @@ void Describe(Io& io, Bug& bug) {
   io.Field("kernel", KernelName{&bug.kernel});
   io.Optional("grid", bug.grid);
   io.Optional("block", bug.block);
+  io.Optional("faulty_blocks", bug.faulty_blocks);
   io.Field("accesses", bug.sites);
   io.Optional("object", bug.object);
   io.Optional("leaked_bytes", bug.leaked_bytes);
@@ -99,6 +113,7 @@ void Describe(Io& io, Bug& bug) {
   io.Optional("process_id", bug.process_id);
   io.Optional("host_thread_id", bug.host_thread_id);
   io.Optional("host_thread_name", bug.host_thread_name);
+  io.Optional("ranges", bug.ranges);
   io.Optional("ranks", bug.ranks);
 }
 

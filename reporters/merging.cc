@@ -123,6 +123,10 @@ void BugSet::Add(Bug bug) {
   entry.count += bug.count;
   entry.leaked_bytes += bug.leaked_bytes;
   entry.ranks.merge(bug.ranks);
+  if (bug.kernel != entry.kernel || bug.grid != entry.grid) return;
+  for (const uint64_t block : bug.faulty_blocks) {
+    if (entry.faulty_blocks.size() < kMaxFaultyBlocks) entry.faulty_blocks.insert(block);
+  }
 }
 
 bool BugSet::IsHidden(size_t index) const {

@@ -9,9 +9,22 @@
 namespace devsan::report {
 namespace {
 
-std::string Extent(const Dim3& size) {
-  if (size[2] != 1) return Coordinates(size);
-  return size[1] == 1 ? Concat(size[0]) : Concat('(', size[0], ',', size[1], ')');
+// With one decimal, in the largest of `units` that leaves at least one. Each is `step` times the
+// last.
+std::string Scaled(uint64_t value, uint64_t step, std::initializer_list<std::string_view> units) {
+  uint64_t unit = 1;
+  const std::string_view* name = units.begin();
+  for (; name + 1 != units.end() && value / unit >= step; ++name) unit *= step;
+  if (unit == 1) return Concat(value, ' ', *name);
+  return Concat(value / unit, '.', value % unit * 10 / unit, ' ', *name);
+}
+
+std::string RangePhrase(const Range& range, const Style& style) {
+  std::string text =
+      range.is_function ? DisplayName(range.text, style.demangle) : Concat('"', range.text, '"');
+  if (range.channel.empty() && range.metadata.empty()) return text;
+  const bool has_both = !range.channel.empty() && !range.metadata.empty();
+  return Concat(text, " [", range.channel, has_both ? ": " : "", range.metadata, ']');
 }
 
 std::string_view Noun(ObjectKind kind) {
@@ -75,7 +88,47 @@ std::string PositionPhrase(const Site& site, const Object& object, const Style& 
 std::string Coordinates(const Dim3& index) { return Concat('(', Join(index, ","), ')'); }
 
 std::string LaunchShape(const Bug& bug) {
-  return Concat("<<<", Extent(bug.grid), ", ", Extent(bug.block), ">>>");
+  return Concat("<<<", ShapePhrase(bug.grid), ", ", ShapePhrase(bug.block), ">>>");
+}
+
+std::string ShapePhrase(const Dim3& size) {
+  if (size[2] != 1) return Coordinates(size);
+  return size[1] == 1 ? Concat(size[0]) : Concat('(', size[0], ',', size[1], ')');
+}
+
+std::string SizePhrase(uint64_t bytes) {
+  return Scaled(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
+}
+
+std::string TimePhrase(uint64_t nanoseconds) {
+  return Scaled(nanoseconds, 1000, {"ns", "µs", "ms", "s"});
+}
+
+std::string_view DirectionPhrase(trace::Direction direction) {
+  switch (direction) {
+    case trace::Direction::kHostToDevice:
+      return "host to device";
+    case trace::Direction::kDeviceToHost:
+      return "device to host";
+    case trace::Direction::kDeviceToDevice:
+      return "device to device";
+    case trace::Direction::kHostToHost:
+      return "host to host";
+    case trace::Direction::kFill:
+      return "memset";
+    default:
+      return "other";
+  }
+}
+
+std::string HostPhrase(const Bug& bug, const Style& style) {
+  if (bug.host_thread_id == 0) return "";
+  std::string text =
+      bug.host_thread_id == bug.process_id ? "main thread" : Concat("thread ", bug.host_thread_id);
+  if (!bug.host_thread_name.empty()) Append(text, " \"", bug.host_thread_name, '"');
+  for (const Range& range : bug.ranges)
+    Append(text, &range == bug.ranges.data() ? ", in " : " > ", RangePhrase(range, style));
+  return text;
 }
 
 std::string RankList(const std::set<uint32_t>& ranks) {

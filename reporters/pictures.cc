@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <string_view>
 
 #include "reporters/escaping.h"
@@ -13,6 +14,9 @@ namespace devsan::report {
 namespace {
 
 constexpr int kWidth = 440;
+constexpr int kLetterWidth = 8;
+// Beyond these, the device names only one of several neighbouring blocks that have a fault.
+constexpr uint64_t kExactlyLocatedBlocks = 128;
 
 std::string Svg(int height, const std::string& shapes) {
   return Concat(R"(<svg role="img" viewBox="0 0 )", kWidth, ' ', height, R"(" width=")", kWidth,
@@ -51,39 +55,65 @@ Picture ObjectPicture(const Site& site, const Object& object, const Style& style
                                              : std::max(3, scaled(site.size));
     if (site.size <= object.size - offset) x = std::min(x, kLeft + kLength - width);
   }
-  const int middle = x + width / 2;
-  const bool is_left = middle < kWidth / 2;
+  const std::string label = Concat(AccessPhrase(site), " at offset ", offset);
+  const int half_label = std::min(static_cast<int>(label.size()) * kLetterWidth, kWidth) / 2;
   return {ObjectPhrase(object, style),
           Svg(70, Box(object.freed ? "freed" : "whole", kLeft, 22, kLength, 26) +
                       Box("bad", x, 22, width, 26) +
-                      Label(is_left ? x : x + width, 14,
-                            Concat(AccessPhrase(site), " at offset ", offset),
-                            is_left ? "start" : "end") +
+                      Label(std::clamp(x + width / 2, half_label, kWidth - half_label), 14, label) +
                       Label(kLeft, 64, "0") + Label(kLeft + kLength, 64, Concat(object.size)))};
 }
 
-// A large grid is drawn with several blocks to a cell, and its layers lie on top of each other.
-Picture GridPicture(const Bug& bug) {
-  const uint64_t columns = std::min<uint64_t>(bug.grid[0], 32);
-  const uint64_t rows = std::clamp<uint64_t>(bug.grid[1], 1, 8);
-  const int cell = std::min(28, static_cast<int>(kWidth / columns));
-  const auto draw = [&](std::string_view role, uint64_t column, uint64_t row) {
-    return Box(role, static_cast<int>(column) * cell + 1, static_cast<int>(row) * cell + 1,
-               cell - 2, cell - 2);
-  };
-  std::string shapes;
-  for (uint64_t i = 0; i < columns * rows; ++i) shapes += draw("whole", i % columns, i / columns);
-  std::vector<std::string> blocks;
-  for (const Site& site : bug.sites) {
-    if (site.kernel != bug.kernel || std::ranges::count(blocks, Coordinates(site.block)) != 0)
-      continue;
-    blocks.push_back(Coordinates(site.block));
-    shapes += draw("bad", site.block[0] * columns / bug.grid[0],
-                   site.block[1] * rows / std::max(1U, bug.grid[1]));
+Picture LeakPicture(const Object& object, const Style& style) {
+  return {ObjectPhrase(object, style),
+          Svg(50, Box("bad", 0, 22, kWidth, 26) + Label(0, 14, "never freed", "start"))};
+}
+
+std::string GridCaption(const Bug& bug, const std::set<uint64_t>& blocks, bool is_coarse) {
+  const std::string grid = Concat(" of the grid of ", ShapePhrase(bug.grid));
+  if (bug.faulty_blocks.empty()) {
+    std::set<std::string> named;
+    for (const Site& site : bug.sites) {
+      if (site.kernel == bug.kernel) named.insert(Coordinates(site.block));
+    }
+    return Concat(bug.count > 1 ? "first seen in block " : "block ", Join(named, " and "), grid);
   }
-  return {Concat(bug.count > 1 ? "first seen in block " : "block ", Join(blocks, " and "),
-                 " of the ", Join(bug.grid, " × "), " grid"),
-          Svg(static_cast<int>(rows) * cell, shapes)};
+  const bool is_sample = bug.count > 1 && *blocks.rbegin() >= kExactlyLocatedBlocks;
+  return Concat("seen in ", is_sample ? "at least " : "", Plural(blocks.size(), "block"), grid,
+                is_coarse ? "; a cell stands for several" : "");
+}
+
+// A grid of one row wraps like text. A larger one than fits has several blocks to a cell, and its
+// layers lie on top of each other.
+Picture GridPicture(const Bug& bug) {
+  constexpr uint64_t kColumns = 32;
+  constexpr uint64_t kRows = 16;
+  constexpr uint64_t kWrappedRows = 4;
+  const uint64_t width = bug.grid[0];
+  const uint64_t height = std::max(1U, bug.grid[1]);
+  const uint64_t cells_across = std::min(width, height == 1 ? kColumns * kWrappedRows : kColumns);
+  const uint64_t cells_down = std::min(height, kRows);
+  const uint64_t columns = std::min(cells_across, kColumns);
+
+  std::set<uint64_t> blocks = bug.faulty_blocks;
+  for (const Site& site : bug.sites) {
+    if (site.kernel == bug.kernel)
+      blocks.insert(site.block[0] + width * (site.block[1] + height * site.block[2]));
+  }
+  std::set<uint64_t> bad_cells;
+  for (const uint64_t block : blocks) {
+    bad_cells.insert(block % width * cells_across / width +
+                     block / width % height * cells_down / height * cells_across);
+  }
+  const uint64_t cells = cells_across * cells_down;
+  const int side = std::min(cells_down > 4 ? 14 : 28, static_cast<int>(kWidth / columns));
+  std::string shapes;
+  for (uint64_t i = 0; i < cells; ++i) {
+    shapes += Box(bad_cells.contains(i) ? "bad" : "whole", static_cast<int>(i % columns) * side + 1,
+                  static_cast<int>(i / columns) * side + 1, side - 2, side - 2);
+  }
+  return {GridCaption(bug, blocks, cells != width * height * bug.grid[2]),
+          Svg(static_cast<int>((cells + columns - 1) / columns) * side, shapes)};
 }
 
 std::string_view MissingStep(Cause cause) {
@@ -104,38 +134,62 @@ std::string_view MissingStep(Cause cause) {
   }
 }
 
+std::string LineOf(const Stack& stack) {
+  const Frame* frame = BlamedFrame(stack);
+  return frame != nullptr && frame->HasLine() ? Concat(", line ", frame->line) : "";
+}
+
+// A lane for each side, read downwards. A thread's starts and ends with the barriers around it.
 Picture RacePicture(const Bug& bug) {
   constexpr int kHalf = kWidth / 2;
+  constexpr int kRow = 30;
+  const bool has_barriers =
+      bug.kind == FindingKind::kDataRace &&
+      std::ranges::all_of(bug.sites, [](const Site& site) { return !LineOf(site.stack).empty(); });
+  const int first_row = has_barriers ? 1 : 0;
+  const auto top_of = [](int row) { return 40 + row * kRow; };
+  const int height = top_of(3 + 2 * first_row);
+  const auto step = [&](std::string_view role, int x, int width, int row, std::string_view text) {
+    return Box(role, x + 4, top_of(row), width - 8, 23) +
+           Label(x + width / 2, top_of(row) + 16, text);
+  };
   std::string shapes;
   // The blamed access, which comes first, was seen second.
   for (const int side : {0, 1}) {
     const Site& site = bug.sites[1 - side];
-    const Frame* frame = BlamedFrame(site.stack);
-    const int middle = side * kHalf + kHalf / 2;
-    const int top = 24 + side * 62;
+    const int x = side * kHalf;
+    const int middle = x + kHalf / 2;
     std::string who = site.OnDevice() ? "thread " + Coordinates(site.thread) : "host code";
-    if (site.OnDevice()) shapes += Label(middle, 130, "block " + Coordinates(site.block));
     if (bug.kind == FindingKind::kStreamRace && (site.OnDevice() || !site.call.empty()))
       who = StreamPhrase(site);
-    Append(
-        shapes, Label(middle, 14, who), Box("whole", middle, 20, 1, 96),
-        Box("access", middle - kHalf / 2 + 4, top, kHalf - 8, 24),
-        Label(middle, top + 16,
-              Concat(AccessPhrase(site),
-                     frame != nullptr && frame->HasLine() ? Concat(", line ", frame->line) : "")));
+    Append(shapes, Label(middle, 14, who),
+           Label(middle, 30, site.OnDevice() ? "of block " + Coordinates(site.block) : site.call),
+           Box("whole", middle - 1, 36, 2, height - 39),
+           step("access", x, kHalf, first_row + 2 * side, AccessPhrase(site) + LineOf(site.stack)));
+    const auto barrier = [&](int row, const Stack& stack, std::string_view otherwise) {
+      return step("ground", x, kHalf, row, "") +
+             (stack.empty() ? step("whole", x, kHalf, row, otherwise)
+                            : step("barrier", x, kHalf, row, "barrier" + LineOf(stack)));
+    };
+    if (has_barriers) {
+      Append(shapes, barrier(0, site.barrier_above, "start of the kernel"),
+             barrier(4, site.barrier_below, "end of the kernel"));
+    }
   }
-  Append(shapes, Box("missing", 4, 56, kWidth - 8, 22), Label(kHalf, 71, MissingStep(bug.cause)));
-  return {"the two accesses", Svg(136, shapes)};
+  shapes += step("missing", 0, kWidth, first_row + 1, MissingStep(bug.cause));
+  return {has_barriers ? "the two accesses, and their nearest barriers in the source"
+                       : "the two accesses",
+          Svg(height, shapes)};
 }
 
 }  // namespace
 
 std::vector<Picture> Pictures(const Bug& bug, const Style& style) {
   std::vector<Picture> pictures;
+  if (bug.kind == FindingKind::kLeak && bug.object) return {LeakPicture(*bug.object, style)};
   if (bug.sites.empty()) return pictures;
   if (bug.IsRace() && bug.sites.size() > 1) pictures.push_back(RacePicture(bug));
-  if (bug.object && bug.kind != FindingKind::kLeak)
-    pictures.push_back(ObjectPicture(bug.sites.front(), *bug.object, style));
+  if (bug.object) pictures.push_back(ObjectPicture(bug.sites.front(), *bug.object, style));
   if (bug.grid[0] != 0 && bug.sites.front().OnDevice()) pictures.push_back(GridPicture(bug));
   return pictures;
 }

@@ -3,9 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "demangle/names.h"
@@ -46,6 +49,8 @@ struct Site {
   uint64_t stream = 0;
   Stack stack;        // In the kernel, or on the host.
   Stack launched_at;  // Of a kernel's site.
+  Stack barrier_above;
+  Stack barrier_below;
 
   bool OnDevice() const { return !kernel.empty(); }
 };
@@ -77,6 +82,7 @@ struct Bug {
   std::string kernel;
   Dim3 grid{};
   Dim3 block{};
+  std::set<uint64_t> faulty_blocks;
   std::vector<Site> sites;
   std::optional<Object> object;
   std::string call;
@@ -86,6 +92,7 @@ struct Bug {
   uint32_t process_id = 0;
   uint32_t host_thread_id = 0;
   std::string host_thread_name;
+  std::vector<Range> ranges;
   std::set<uint32_t> ranks;
 
   bool IsError() const { return severity == Severity::kError; }
@@ -128,10 +135,13 @@ struct Summary {
   int exit_status = 0;
 };
 
+struct Profile;
+
 struct Report {
   std::vector<Bug> bugs;
   std::vector<Remark> remarks;
   Summary summary;
+  const Profile* profile = nullptr;  // If the run's events were seen.
 
   uint64_t Errors() const;
   uint64_t Warnings() const { return bugs.size() - Errors(); }
@@ -141,6 +151,13 @@ struct Report {
   uint64_t Suppressed() const;
   bool HasGaps() const;
 };
+
+// By file and line.
+using SourceLines = std::map<std::pair<std::string, uint32_t>, std::string>;
+
+// The values of --no-advice.
+inline constexpr std::string_view kAdviceRules =
+    "all|leaks|failed-calls|needless-sync|small-copies|block-sizes|unused-memory";
 
 // How words, names and paths are shown.
 struct Style {
@@ -152,6 +169,10 @@ struct Style {
   uint32_t max_host_callers = UINT32_MAX;
   uint32_t max_device_callers = UINT32_MAX;
   std::string prefix = "=========";  // Starts each line in compute-sanitizer's format.
+  std::set<std::string> muted_advice;
+  // A trace's own. With them, no source file is read: it may differ, or be none of the report's
+  // business.
+  std::shared_ptr<const SourceLines> sources;
 };
 
 }  // namespace devsan::report

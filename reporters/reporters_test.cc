@@ -221,6 +221,9 @@ Report FullReport() {
   bug.call = bug.text = bug.host_thread_name = bug.sites[0].call = "a \"b\"\n<é>";
   bug.sites[0].address = UINT64_MAX;
   bug.sites[0].launched_at = bug.object->freed_at = bug.host_stack;
+  bug.sites[0].barrier_above = bug.sites[0].barrier_below = bug.sites[0].stack;
+  bug.ranges = {{kScale, true, "channel", "metadata"}};
+  bug.faulty_blocks = {0, 3};
   bug.ranks = {1, 2};
   Report report = ReportOf({bug, FailedCall("cudaMalloc", "cudaErrorMemoryAllocation")});
   report.remarks = {{NoticeKind::kKernelTimeout, "slow", kScale, 1, bug.host_stack, bug.sites}};

@@ -26,7 +26,8 @@ constexpr char kRootId[] = "SRCROOT";
 std::string PlaceIdentity(const Stack& stack, const Style& style) {
   const Frame* frame = BlamedFrame(stack);
   if (frame == nullptr) return "";
-  const std::optional<SourceLine> line = ReadSourceLine({.file = frame->file, .line = frame->line});
+  const std::optional<SourceLine> line =
+      ReadSourceLine({.file = frame->file, .line = frame->line}, style);
   const std::string path = DisplayPath(frame->file, style);
   return Concat(path.starts_with('/') ? BaseName(path) : path, '\n',
                 Demangle(frame->function, DemangleMode::kSimple), '\n',

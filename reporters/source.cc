@@ -25,25 +25,30 @@ size_t CharacterStart(std::string_view text, size_t at) {
   return at;
 }
 
-std::optional<std::string> ReadLine(const Frame& frame) {
-  struct stat status{};
-  if (!frame.HasLine() || stat(frame.file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-    return std::nullopt;
-  }
-  std::ifstream file(frame.file);
-  for (uint32_t line = 1; line < frame.line && file; ++line) {
-    file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  }
-  std::string text;
-  if (!std::getline(file, text)) return std::nullopt;
-  text.erase(text.find_last_not_of(" \t\r") + 1);
-  return text;
+std::optional<std::string> FindLine(const Frame& frame, const Style& style) {
+  if (!style.sources) return ReadRawLine(frame.file, frame.line);
+  const auto line = style.sources->find({frame.file, frame.line});
+  return line == style.sources->end() ? std::nullopt : std::optional(line->second);
 }
 
 }  // namespace
 
-std::optional<SourceLine> ReadSourceLine(const Frame& frame) {
-  const std::optional<std::string> line = ReadLine(frame);
+std::optional<std::string> ReadRawLine(const std::string& file, uint32_t line) {
+  struct stat status{};
+  if (line == 0 || stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    return std::nullopt;
+  std::ifstream stream(file);
+  for (uint32_t number = 1; number < line && stream; ++number) {
+    stream.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  std::string text;
+  if (!std::getline(stream, text)) return std::nullopt;
+  text.erase(text.find_last_not_of(" \t\r") + 1);
+  return text;
+}
+
+std::optional<SourceLine> ReadSourceLine(const Frame& frame, const Style& style) {
+  const std::optional<std::string> line = FindLine(frame, style);
   if (!line) return std::nullopt;
   const std::string_view text = *line;
   const bool has_caret = frame.column != 0 && frame.column <= text.size();

@@ -15,6 +15,11 @@ struct SourceLine {
 };
 
 // Nothing if the file is missing, is not a regular file, or is too short.
-std::optional<SourceLine> ReadSourceLine(const Frame& frame);
+std::optional<SourceLine> ReadSourceLine(const Frame& frame, const Style& style);
+// Likewise, as the file has it.
+std::optional<std::string> ReadRawLine(const std::string& file, uint32_t line);
+
+// No report shows more lines than this on either side of a frame's.
+inline constexpr uint32_t kSourceContext = 2;
 
 }  // namespace devsan::report

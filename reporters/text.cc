@@ -46,6 +46,8 @@ class Page {
     if (!tag.empty()) Append(headline.text, " [", tag, ']');
     WritePassage(headline, label);
     for (const Passage& note : explanation.notes) WritePassage(note, kNote);
+    if (!explanation.host.empty())
+      Append(text_, Paint("host:", kCyan), ' ', Printable(explanation.host), '\n');
     for (const std::string& help : explanation.help) {
       Append(text_, Paint("help:", kGreen), ' ', Printable(help), '\n');
     }
@@ -80,7 +82,7 @@ class Page {
   }
 
   void WriteSource(const Frame& frame) {
-    const std::optional<SourceLine> line = ReadSourceLine(frame);
+    const std::optional<SourceLine> line = ReadSourceLine(frame, style_);
     if (!line) return;
     const std::string number = Concat(frame.line);
     const size_t width = std::max<size_t>(5, number.size());

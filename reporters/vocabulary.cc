@@ -184,6 +184,10 @@ std::string_view NameOf(NoticeKind kind) {
       return "tool-failure";
     case NoticeKind::kNoDeviceUsed:
       return "no-device-used";
+    case NoticeKind::kTruncatedTrace:
+      return "truncated-trace";
+    case NoticeKind::kPartialTrace:
+      return "partial-trace";
   }
   return {};
 }

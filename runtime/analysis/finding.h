@@ -72,6 +72,25 @@ enum class Cause : uint8_t {
 // Return addresses in the program, innermost first. The companion process symbolises them.
 using HostStack = std::vector<uint64_t>;
 
+// A span of a host thread's work that the program has named, with NVTX, ROCTX or DEVSAN_TRACEPOINT.
+struct Range {
+  std::string text;
+  bool is_function = false;  // `text` is a function's name, mangled where possible.
+  std::string channel;
+  std::string metadata;
+
+  void serialize(auto& archive) { archive(text, is_function, channel, metadata); }
+};
+
+// A thread of the program's, as it was at one call.
+struct HostThread {
+  uint32_t id = 0;
+  std::string name;
+  std::vector<Range> ranges;  // Outermost first.
+
+  void serialize(auto& archive) { archive(id, name, ranges); }
+};
+
 enum class AccessType : uint8_t { kRead, kWrite, kAtomic, kFree, kWait, kUse, kAssert };
 
 // One site that takes part, in a kernel or in a host call.
@@ -82,9 +101,13 @@ struct Access {
   uint64_t address = 0;
 
   std::string kernel;  // Mangled; empty for the host.
+  uint32_t launch = 0;
   std::array<uint32_t, 3> thread{};
   std::array<uint32_t, 3> block{};
   std::vector<abi::SourceFrame> stack;
+  // Of a side of a data race: the nearest barriers in the source, if there are any.
+  std::vector<abi::SourceFrame> barrier_above;
+  std::vector<abi::SourceFrame> barrier_below;
   uint32_t mask = 0;     // Of a warp operation.
   uint64_t threads = 0;  // How many wait here, if that is known.
 
@@ -93,8 +116,8 @@ struct Access {
   uint64_t stream = 0;   // Numbered as created; 0 is the default stream.
 
   void serialize(auto& archive) {
-    archive(type, space, size, address, kernel, thread, block, stack, mask, threads, call,
-            host_stack, stream);
+    archive(type, space, size, address, kernel, launch, thread, block, stack, barrier_above,
+            barrier_below, mask, threads, call, host_stack, stream);
   }
 };
 
@@ -124,6 +147,8 @@ struct ObjectInfo {
   void serialize(auto& archive) { archive(kind, name, begin, size, freed, allocated_at, freed_at); }
 };
 
+inline constexpr size_t kMaxFaultyBlocks = 1024;
+
 struct Finding {
   FindingKind kind = FindingKind::kOutOfBounds;
   Severity severity = Severity::kError;
@@ -133,6 +158,7 @@ struct Finding {
   std::string kernel;  // Mangled; empty if no kernel takes part.
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};
+  std::vector<uint64_t> faulty_blocks;  // Linear indexes; only with kLocateFaults.
 
   std::vector<Access> accesses;  // The one to blame comes first.
   std::optional<ObjectInfo> object;
@@ -140,12 +166,12 @@ struct Finding {
   std::string text;  // An assert's condition, or a failed call's status and reason.
 
   HostStack host_stack;  // The launch, or the call that was itself at fault.
-  uint32_t host_thread_id = 0;
-  std::string host_thread_name;
+  HostThread host_thread;
+  bool from_records = false;  // It follows from records that a trace holds.
 
   void serialize(auto& archive) {
-    archive(kind, severity, cause, count, kernel, grid, block, accesses, object, call, text,
-            host_stack, host_thread_id, host_thread_name);
+    archive(kind, severity, cause, count, kernel, grid, block, faulty_blocks, accesses, object,
+            call, text, host_stack, host_thread, from_records);
   }
 };
 

@@ -70,7 +70,7 @@ class LaunchAnalysis::State {
         });
         return true;
       case RecordKind::kGap:
-        if (gaps_.insert(record.operand).second) {
+        if (ReportsRaces() && gaps_.insert(record.operand).second) {
           program_.ReportGap(*launch_, DescribeGap(static_cast<abi::Gap>(record.operand)));
         }
         return true;
@@ -92,10 +92,11 @@ class LaunchAnalysis::State {
     }
     for (auto& [key, entry] : entries_) {
       // A read that races with the write that should have come first is reported as the race alone.
-      const bool explained =
-          key.kind == FindingKind::kUninitializedRead && racing_sites_.contains(key.site);
+      const bool explained = key.kind == FindingKind::kUninitializedRead && ReportsRaces() &&
+                             racing_sites_.contains(key.site);
       if (entry.count == 0 || explained) continue;
       entry.finding.count = entry.count;
+      entry.finding.faulty_blocks = {entry.blocks.begin(), entry.blocks.end()};
       program_.Report(std::move(entry.finding));
     }
     if (!waiting_.empty()) {
@@ -121,7 +122,10 @@ class LaunchAnalysis::State {
   struct Entry {
     Finding finding;
     uint64_t count = 0;  // Occurrences that have not been reported.
+    std::set<uint64_t> blocks;
   };
+
+  bool ReportsRaces() const { return (launch_->reported & abi::kCheckRaces) != 0; }
 
   // `describe` is called only for the first occurrence.
   template <typename Describe>
@@ -135,6 +139,8 @@ class LaunchAnalysis::State {
       ++entry.count;
     }
     if (record.tally != abi::kNoTally) tallies_[record.tally] = &entry;
+    if ((launch_->checks & abi::kLocateFaults) != 0 && entry.blocks.size() < kMaxFaultyBlocks)
+      entry.blocks.insert(BlockOf(record.thread));
   }
 
   Access DescribeWaiters(const abi::Record& record) const {
@@ -202,6 +208,9 @@ class LaunchAnalysis::State {
       // A stamp has no address, but a wider access is aligned around this one.
       Access& earlier = finding.accesses[1];
       earlier.address -= earlier.address % earlier.size;
+      if (same_launch) {
+        for (Access& access : finding.accesses) launch_->FindBarriers(access);
+      }
       return finding;
     });
   }

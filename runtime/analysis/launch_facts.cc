@@ -36,6 +36,14 @@ AccessType TypeOf(const abi::Site& site) {
   return site.Info().Writes() ? AccessType::kWrite : AccessType::kRead;
 }
 
+// In the kernel's text, with the functions that it calls written out. An empty stack is above all.
+bool IsAbove(const std::vector<abi::SourceFrame>& a, const std::vector<abi::SourceFrame>& b) {
+  return std::lexicographical_compare(
+      a.rbegin(), a.rend(), b.rbegin(), b.rend(), [](const auto& one, const auto& other) {
+        return std::pair(one.line, one.column) < std::pair(other.line, other.column);
+      });
+}
+
 }  // namespace
 
 bool LaunchFacts::IsValid(const Actor& actor) const {
@@ -61,6 +69,7 @@ Access LaunchFacts::Describe(const Actor& actor, uint64_t address, abi::Space sp
           .size = site.size,
           .address = address,
           .kernel = kernel,
+          .launch = id,
           .thread = Coordinates(IndexInBlock(actor.thread), block),
           .block = Coordinates(BlockOf(actor.thread), grid),
           .stack = site.stack,
@@ -75,8 +84,26 @@ Finding LaunchFacts::NewFinding(FindingKind kind, Cause cause) const {
           .grid = grid,
           .block = block,
           .host_stack = host_stack,
-          .host_thread_id = host_thread_id,
-          .host_thread_name = host_thread_name};
+          .host_thread = host_thread};
+}
+
+Notice LaunchFacts::NewGap(const std::string& reason) const {
+  return {.kind = NoticeKind::kUncheckedLaunch,
+          .text = reason,
+          .kernel = kernel,
+          .host_stack = host_stack,
+          .from_records = true};
+}
+
+void LaunchFacts::FindBarriers(Access& access) const {
+  for (const abi::Site& site : description->sites) {
+    if (site.kind != abi::SiteKind::kBarrier || site.stack.empty()) continue;
+    if (IsAbove(site.stack, access.stack)) {
+      if (IsAbove(access.barrier_above, site.stack)) access.barrier_above = site.stack;
+    } else if (access.barrier_below.empty() || IsAbove(site.stack, access.barrier_below)) {
+      access.barrier_below = site.stack;
+    }
+  }
 }
 
 std::optional<abi::StampLayout> ChooseStampLayout(const abi::KernelDescription& description,

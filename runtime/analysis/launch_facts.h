@@ -11,6 +11,7 @@
 #include "runtime/abi/launch.h"
 #include "runtime/abi/program.h"
 #include "runtime/analysis/finding.h"
+#include "runtime/analysis/notice.h"
 
 namespace devsan {
 
@@ -33,6 +34,7 @@ struct LaunchFacts {
   std::string kernel;  // Mangled.
   std::shared_ptr<const abi::KernelDescription> description;
   abi::Checks checks = abi::kAllChecks;
+  abi::Checks reported = abi::kAllChecks;  // The findings of the others will be dropped.
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};
   uint32_t dynamic_shared_size = 0;
@@ -42,8 +44,7 @@ struct LaunchFacts {
   uint64_t stream = 0;
   HostStack host_stack;
   uint32_t process_id = 0;
-  uint32_t host_thread_id = 0;
-  std::string host_thread_name;
+  HostThread host_thread;
 
   int WarpBits() const { return std::countr_zero(description->warp_size); }
   uint64_t WarpOf(uint64_t thread) const { return thread >> WarpBits(); }
@@ -55,6 +56,10 @@ struct LaunchFacts {
   Access Describe(const Actor& actor, uint64_t address, abi::Space space) const;
   // A finding of this launch, with no accesses yet.
   Finding NewFinding(FindingKind kind, Cause cause) const;
+  // Part of this launch could not be checked.
+  Notice NewGap(const std::string& reason) const;
+  // Fills in the barriers around one of this launch's accesses.
+  void FindBarriers(Access& access) const;
 };
 
 // The widths of a launch's stamps, with `base` left zero. Nothing if the grid is too large to tell

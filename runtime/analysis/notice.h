@@ -21,6 +21,9 @@ enum class NoticeKind : uint8_t {
   kLostRecords,
   kToolFailure,
   kNoDeviceUsed,  // The companion adds this one itself.
+  // A replay does these: its file ends early, or a limit stopped the recording.
+  kTruncatedTrace,
+  kPartialTrace,
 };
 
 // Notices with the same kind, text and kernel merge.
@@ -31,8 +34,11 @@ struct Notice {
   HostStack host_stack;
   uint64_t count = 1;          // Of calls, launches or records.
   std::vector<Access> places;  // Where in the kernel, such as where its threads were at a timeout.
+  bool from_records = false;   // As in Finding.
 
-  void serialize(auto& archive) { archive(kind, text, kernel, host_stack, count, places); }
+  void serialize(auto& archive) {
+    archive(kind, text, kernel, host_stack, count, places, from_records);
+  }
 };
 
 }  // namespace devsan

@@ -8,6 +8,7 @@
 #include "runtime/api/hip/dialect.h"
 #include "runtime/api/per_thread_stream.h"
 #include "runtime/api/session.h"
+#include "runtime/api/tracing.h"
 
 namespace devsan::api {
 namespace {
@@ -59,6 +60,7 @@ cudaError_t& LastError() {
 Call::Call(const char* function)
     : function_(TakeNameOfCall(function)),
       per_thread_stream_(TakePerThreadStream()),
+      observed_(TheRecorder()),
       runtime_(TheRuntime()) {}
 
 const CallSite& Call::site() { return site_ ? *site_ : site_.emplace(CallSite::Here(function_)); }
@@ -110,6 +112,9 @@ Status Call::Submit(cudaStream_t stream, std::vector<Operation> operations, Pace
 
 cudaError_t Call::Finish(const Status& status) {
   const auto error = static_cast<cudaError_t>(status.code);
+  const auto name = [&] { return UsesHip() ? hipGetErrorName(error) : cudaGetErrorName(error); };
+  if (observed_.IsWanted())
+    observed_.Finish(site(), status.ok() || IsRoutine(status.code) ? "" : name());
   if (status.ok() || status.code == Code::kNotReady) return error;
   LastError() = error;
   if (status.reported || IsRoutine(status.code)) return error;
@@ -117,7 +122,7 @@ cudaError_t Call::Finish(const Status& status) {
       site().NewFinding(FindingKind::kApiError, is_launch_ ? Cause::kLaunchFailed : Cause::kNone);
   finding.severity = is_launch_ ? Severity::kError : Severity::kWarning;
   if (kernel_ != nullptr) finding.kernel = kernel_->name;
-  finding.text = std::string(UsesHip() ? hipGetErrorName(error) : cudaGetErrorName(error)) + ": " +
+  finding.text = std::string(name()) + ": " +
                  (status.reason.empty() ? cudaGetErrorString(error) : status.reason);
   TheReports().Report(finding);
   return error;

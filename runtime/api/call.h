@@ -11,6 +11,7 @@
 
 #include "runtime/core/graph_calls.h"
 #include "runtime/core/handles.h"
+#include "runtime/core/observation.h"
 #include "runtime/core/runtime.h"
 #include "runtime/core/stream_calls.h"
 
@@ -49,6 +50,7 @@ class Call {
  private:
   const char* function_;
   bool per_thread_stream_;
+  ObservedCall observed_;
   Runtime* runtime_;
   std::optional<CallSite> site_;
   bool is_launch_ = false;

@@ -5,7 +5,9 @@
     hip[A-Z]*;
     __hip*;
     devsan_*_v[0-9];
+    InitializeInjectionNvtx2;
     InitializeInjectionNvtxExtension;
+    roctx*;
     nvrtcGetCUBIN;
     __gmon_start__;
   local:

@@ -17,12 +17,14 @@
 
 #include "runtime/api/hip/dialect.h"
 #include "runtime/api/host_faults.h"
+#include "runtime/api/tracing.h"
 #include "runtime/backends/cpu/cpu_backend.h"
 #include "runtime/backends/cuda/cuda_backend.h"
 #include "runtime/backends/hip/hip_backend.h"
 #include "runtime/backends/stand_in/emulated.h"
 #include "runtime/companion/client.h"
 #include "runtime/core/codegen_client.h"
+#include "runtime/core/observation.h"
 
 namespace devsan::api {
 namespace {
@@ -33,6 +35,7 @@ constexpr int kToolFailureStatus = 125;
 
 [[noreturn]] void EndProcess() {
   std::fflush(nullptr);
+  if (trace::Recorder* recorder = TheRecorder()) recorder->Flush();
   companion::FinishProcess();
   _exit(kToolFailureStatus);
 }
@@ -49,7 +52,10 @@ constexpr int kToolFailureStatus = 125;
 
 class CompanionReports : public Reports {
  public:
-  void Report(const Finding& finding) override { companion::Report(finding); }
+  void Report(const Finding& finding) override {
+    if (recorder() != nullptr) recorder()->Flush();
+    companion::Report(finding);
+  }
   void Report(const Notice& notice) override { companion::Report(notice); }
   void Abandon() override { EndProcess(); }
 
@@ -60,6 +66,7 @@ class CompanionReports : public Reports {
   void CountPendingLaunches(int change) override {
     companion::Count(companion::Counter::kPendingLaunches, change);
   }
+  trace::Recorder* recorder() override { return TheRecorder(); }
 };
 
 struct PrivateRuntime {
@@ -131,8 +138,9 @@ Backends OpenDevices(const RuntimeOptions& options) {
   const char* name = choice == DeviceChoice::kCpu   ? "cpu"
                      : choice == DeviceChoice::kHip ? "hip"
                                                     : "cuda";
-  companion::ReportDevice(choice == DeviceChoice::kCudaEmulated ? "cuda-emulated" : name,
-                          backends->front()->Name(), reason);
+  if (choice == DeviceChoice::kCudaEmulated) name = "cuda-emulated";
+  companion::ReportDevice(name, backends->front()->Name(), reason);
+  ObserveDevices(TheRecorder(), *backends, name, reason);
   return std::move(*backends);
 }
 
@@ -183,6 +191,7 @@ void Stop(void* /*unused*/) {
     runtime->Finish();
     runtime->ReportLeaks(nullptr);
   }
+  FinishRecording();
   companion::FinishProcess();
 }
 

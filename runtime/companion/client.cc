@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 #include "runtime/companion/connection.h"
 #include "runtime/companion/protocol.h"
@@ -43,6 +44,10 @@ void Report(const Notice& notice) { Connection::Get().Send(notice); }
 
 void ReportDevice(const std::string& device, const std::string& name, const std::string& reason) {
   Connection::Get().Send(DeviceUsed{device, name, reason});
+}
+
+bool SendEvents(std::string bytes, bool is_first) {
+  return Connection::Get().Ask(Events{std::move(bytes), is_first});
 }
 
 void Count(Counter counter, int64_t amount) {

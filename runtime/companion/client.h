@@ -28,6 +28,9 @@ void Report(const Notice& notice);
 // it ("no NVIDIA driver was found"), or is empty.
 void ReportDevice(const std::string& device, const std::string& name, const std::string& reason);
 
+// See Events in protocol.h.
+bool SendEvents(std::string bytes, bool is_first);
+
 enum class Counter : uint8_t {
   kLaunches,          // Every launch of the program's own kernels, checked or not.
   kFilteredLaunches,  // ShouldCheckLaunch counts these itself.

@@ -120,22 +120,27 @@ Reply Connection::ReceiveLocked() {
   return std::move(*reply);
 }
 
-void Connection::Send(const Message& message) {
-  const std::scoped_lock lock(mutex_);
+void Connection::PrepareLocked() {
   ConnectLocked();
   const uint64_t version = LoadedObjectsVersion();
   if (std::exchange(objects_version_, version) != version) SendLocked(ListLoadedObjects());
+}
+
+void Connection::Send(const Message& message) {
+  const std::scoped_lock lock(mutex_);
+  PrepareLocked();
   SendLocked(message);
 }
 
 template <typename Request>
 typename Request::Reply Connection::Ask(const Request& request) {
   const std::scoped_lock lock(mutex_);
-  ConnectLocked();
+  PrepareLocked();
   SendLocked(request);
   return ReceiveLocked<typename Request::Reply>();
 }
 
+template Events::Reply Connection::Ask(const Events&);
 template IsKernelSelected::Reply Connection::Ask(const IsKernelSelected&);
 template BeginCapture::Reply Connection::Ask(const BeginCapture&);
 template ReadCapture::Reply Connection::Ask(const ReadCapture&);

@@ -22,7 +22,7 @@ class Connection {
   SharedCounters& Counters();
   bool OwnsRun() const { return owns_run_; }
 
-  // The loaded objects go first, if they have changed.
+  // With both, the loaded objects go first if they have changed.
   void Send(const Message& message);
   template <typename Request>
   typename Request::Reply Ask(const Request& request);
@@ -32,6 +32,7 @@ class Connection {
 
   bool SocketIsOurs() const;
   void ConnectLocked();
+  void PrepareLocked();
   void SendLocked(const Message& message, int descriptor = -1);
   template <typename Reply>
   Reply ReceiveLocked();

@@ -77,6 +77,15 @@ struct DeviceUsed {
   void serialize(auto& archive) { archive(device, name, reason); }
 };
 
+// Encoded as in a trace. They are sent before any finding that follows from them.
+struct Events {
+  using Reply = bool;  // Whether accesses are still wanted.
+  std::string bytes;
+  bool is_first = false;  // Since the process started, forked or called exec.
+
+  void serialize(auto& archive) { archive(bytes, is_first); }
+};
+
 struct IsKernelSelected {
   using Reply = bool;
   std::string kernel;
@@ -132,7 +141,7 @@ struct FinishRun {
   void serialize(auto& /*archive*/) {}
 };
 
-using Message = std::variant<Hello, LoadedObjects, Finding, Notice, DeviceUsed, IsKernelSelected,
-                             BeginCapture, ReadCapture, CloseCapture, FinishRun>;
+using Message = std::variant<Hello, LoadedObjects, Finding, Notice, DeviceUsed, Events,
+                             IsKernelSelected, BeginCapture, ReadCapture, CloseCapture, FinishRun>;
 
 }  // namespace devsan::companion

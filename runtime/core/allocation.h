@@ -70,6 +70,7 @@ struct Allocation : Object {
   };
 
   Origin origin = Origin::kCall;
+  std::shared_ptr<const HostThread> allocated_by;  // May be null.
   Memory memory;
   Device* device = nullptr;
   unsigned flags = 0;              // The API's own.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/core/host_process.h"
+#include "runtime/core/observation.h"
 
 namespace devsan {
 namespace {
@@ -79,6 +80,7 @@ const Object* FindPiece(const Allocation& allocation, uint64_t address) {
 }
 
 void Allocations::Add(std::shared_ptr<Allocation> allocation) {
+  ObserveAllocation(recorder_, *allocation);
   const std::scoped_lock lock(mutex_);
   // Where a part of freed memory is mapped again, the rest stays freed.
   for (Object& old : TakeOverlapping(freed_, allocation->begin, allocation->End())) {
@@ -103,6 +105,7 @@ void Allocations::MarkFreed(Allocation& allocation, SharedStack stack, Tick tick
   if (allocation.pool) allocation.pool->used -= allocation.size;
   allocation.freed_at = std::move(stack);
   allocation.freed_tick = tick;
+  ObserveFree(recorder_, allocation);
 }
 
 void Allocations::SetPeers(Allocation& allocation, DeviceSet peers) {
@@ -111,6 +114,7 @@ void Allocations::SetPeers(Allocation& allocation, DeviceSet peers) {
 }
 
 void Allocations::Remove(const Allocation& allocation) {
+  if (!allocation.IsFreed()) ObserveFree(recorder_, allocation);
   const std::scoped_lock lock(mutex_);
   if (allocation.IsFreed()) {
     freed_[allocation.begin] = static_cast<const Object&>(allocation);

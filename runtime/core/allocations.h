@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/core/allocation.h"
+#include "runtime/core/reports.h"
 
 namespace devsan {
 
@@ -20,6 +21,8 @@ class Allocations {
  public:
   // After this many more frees, a use of freed memory is reported as a wild pointer.
   static constexpr size_t kMaxFreed = 1 << 18;
+
+  explicit Allocations(trace::Recorder* recorder = nullptr) : recorder_(recorder) {}
 
   void Add(std::shared_ptr<Allocation> allocation);
   void MarkFreed(Allocation& allocation, SharedStack stack, Tick tick);
@@ -45,6 +48,7 @@ class Allocations {
   std::string ReadString(uint64_t address) const;
 
  private:
+  trace::Recorder* const recorder_;
   mutable std::mutex mutex_;
   std::map<uint64_t, std::shared_ptr<Allocation>> live_;
   std::map<uint64_t, Object> freed_;

@@ -1,13 +1,12 @@
 #include "runtime/core/call_site.h"
 
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <unwind.h>
 
 #include <map>
 #include <mutex>
 #include <utility>
+
+#include "runtime/core/host_thread.h"
 
 namespace devsan {
 namespace {
@@ -43,11 +42,7 @@ HostStack CaptureHostStack() {
 }
 
 CallSite CallSite::Here(const char* function) {
-  CallSite site{.function = function,
-                .stack = Share(CaptureHostStack()),
-                .thread_id = static_cast<uint32_t>(syscall(SYS_gettid))};
-  prctl(PR_GET_NAME, site.thread_name.data());
-  return site;
+  return {.function = function, .stack = Share(CaptureHostStack()), .thread = ThisThread()};
 }
 
 Finding CallSite::NewFinding(FindingKind kind, Cause cause) const {
@@ -55,8 +50,7 @@ Finding CallSite::NewFinding(FindingKind kind, Cause cause) const {
           .cause = cause,
           .call = function,
           .host_stack = Frames(stack),
-          .host_thread_id = thread_id,
-          .host_thread_name = thread_name.data()};
+          .host_thread = Thread()};
 }
 
 Access CallSite::NewAccess(AccessType type, uint64_t address, uint64_t size) const {

@@ -1,7 +1,6 @@
 // Who called the runtime, and from where.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 
@@ -20,13 +19,13 @@ struct CallSite {
   // `function` must live for ever.
   static CallSite Here(const char* function);
 
+  HostThread Thread() const { return thread ? *thread : HostThread(); }
   Finding NewFinding(FindingKind kind, Cause cause) const;
   Access NewAccess(AccessType type, uint64_t address, uint64_t size) const;
 
   const char* function = "";
   SharedStack stack;
-  uint32_t thread_id = 0;
-  std::array<char, 16> thread_name{};
+  std::shared_ptr<const HostThread> thread;  // May be null.
 };
 
 }  // namespace devsan

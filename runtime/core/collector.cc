@@ -5,8 +5,8 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/analysis/launch_analysis.h"
 #include "runtime/core/host_process.h"
+#include "runtime/trace/recorded_analysis.h"
 
 namespace devsan {
 namespace {
@@ -37,10 +37,10 @@ class Collector::Analysis : public ProgramView {
       : collector_(collector),
         device_(device),
         launch_(std::move(launch)),
-        analysis_(FactsOf(launch_), *this) {}
+        analysis_(FactsOf(launch_), *this, collector.reports_.recorder()) {}
 
   const Launch& launch() const { return *launch_; }
-  LaunchAnalysis& records() { return analysis_; }
+  trace::RecordedAnalysis& records() { return analysis_; }
 
   // The tallies of records that the analysis never saw must be given back too.
   void IgnoreTally(uint32_t index) { ignored_tallies_.push_back(index); }
@@ -69,6 +69,7 @@ class Collector::Analysis : public ProgramView {
   void Report(Finding finding) override {
     const auto reads = [](const Access& access) { return access.type == AccessType::kRead; };
     if ((finding.kind == FindingKind::kDataRace || finding.kind == FindingKind::kStreamRace) &&
+        (launch_->facts.reported & abi::kCheckRaces) != 0 &&
         std::ranges::any_of(finding.accesses, reads)) {
       const std::scoped_lock lock(collector_.racy_mutex_);
       collector_.racy_allocations_.insert(launch_->modified.begin(), launch_->modified.end());
@@ -78,17 +79,14 @@ class Collector::Analysis : public ProgramView {
   }
 
   void ReportGap(const LaunchFacts& launch, const std::string& reason) override {
-    collector_.reports_.Report(Notice{.kind = NoticeKind::kUncheckedLaunch,
-                                      .text = reason,
-                                      .kernel = launch.kernel,
-                                      .host_stack = launch.host_stack});
+    collector_.reports_.Report(launch.NewGap(reason));
   }
 
  private:
   Collector& collector_;
   const Device& device_;
   std::shared_ptr<const Launch> launch_;
-  LaunchAnalysis analysis_;
+  trace::RecordedAnalysis analysis_;
   std::vector<uint32_t> ignored_tallies_;
 };
 
@@ -215,6 +213,8 @@ void Collector::Finish(Device& device, const std::vector<std::shared_ptr<const L
       analysis->records().Finish(take_tally);
       launch->stopped_threads = analysis->records().TakeStoppedThreads();
       for (const uint32_t index : analysis->ignored_tallies()) take_tally(index);
+    } else if (trace::Recorder* recorder = reports_.recorder()) {
+      recorder->EndLaunch({.launch_id = launch->facts.id});
     }
     kernels_.Retire(*launch);
   }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/core/launcher.h"
+#include "runtime/trace/recorder.h"
 
 namespace devsan {
 namespace {
@@ -64,6 +65,8 @@ Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared
   Device& device = *queue->device;
   const bool selected = runtime.reports.SelectLaunch(launch.kernel->name);
   abi::Checks checks = selected ? runtime.options.checks : abi::kCheckMemory;
+  const trace::Recorder* recorder = runtime.reports.recorder();
+  if (recorder != nullptr && !recorder->WantsAccesses()) checks &= ~abi::kTraceAccesses;
   Result<const CompiledKernel*> kernel = runtime.loader.Compile(*launch.kernel, device, checks);
   if (!kernel) return ReportUnchecked(runtime, call, *launch.kernel, kernel.error());
   DEVSAN_TRY(CheckConfiguration(runtime, launch, device, **kernel));

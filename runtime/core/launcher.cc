@@ -10,6 +10,7 @@
 
 #include "runtime/core/host_process.h"
 #include "runtime/core/memory_calls.h"
+#include "runtime/core/observation.h"
 #include "runtime/core/variables.h"
 
 namespace devsan {
@@ -198,6 +199,7 @@ class Launcher {
                       .kernel = request_.kernel->name,
                       .description = kernel_.description,
                       .checks = checks_,
+                      .reported = runtime_.options.reported,
                       .grid = request_.grid,
                       .block = request_.block,
                       .dynamic_shared_size = shared_size,
@@ -206,8 +208,7 @@ class Launcher {
                       .stream = queue_->number,
                       .host_stack = Frames(call_.stack),
                       .process_id = static_cast<uint32_t>(getpid()),
-                      .host_thread_id = call_.thread_id,
-                      .host_thread_name = call_.thread_name.data()};
+                      .host_thread = call_.Thread()};
     const auto on_record = [&collector = runtime_.collector, &device = device_,
                             id = header_.id](abi::Record record) {
       record.launch = id;
@@ -220,6 +221,8 @@ class Launcher {
       work.start = *start;
     }
 
+    const ObservedWork observed(runtime_.reports.recorder(), *queue_, *launch_, footprint_,
+                                *kernel_.code);
     runtime_.kernels.Add(launch_);
     runtime_.reports.CountPendingLaunches(1);
     runtime_.collector.Wake();
@@ -234,6 +237,7 @@ class Launcher {
          .on_record = on_record,
          .host_is_waiting = HostIsWaiting,
          .progress = &launch_->progress});
+    observed.Finish();
     DEVSAN_TRY(runtime_.End(*queue_, std::move(work)));
     if (failure &&
         (failure->kind == ErrorKind::kUnsupported || failure->kind == ErrorKind::kOutOfMemory)) {

@@ -64,6 +64,7 @@ Allocation FactsOf(const CallSite& call, ObjectKind kind, uint64_t size, unsigne
   facts.name = call.function;
   facts.size = size;
   facts.allocated_at = call.stack;
+  facts.allocated_by = call.thread;
   facts.flags = flags;
   return facts;
 }

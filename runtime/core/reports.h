@@ -8,6 +8,10 @@
 
 namespace devsan {
 
+namespace trace {
+class Recorder;
+}
+
 // Called from any thread, the collector included, so it must never wait for a device.
 class Reports {
  public:
@@ -21,6 +25,9 @@ class Reports {
   virtual bool SelectLaunch(const std::string& kernel) = 0;
   // Launches that are under way, or whose findings have not all been reported.
   virtual void CountPendingLaunches(int change) = 0;
+
+  // Null unless the run's events are wanted.
+  virtual trace::Recorder* recorder() { return nullptr; }
 };
 
 }  // namespace devsan

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runtime/core/host_process.h"
+#include "runtime/core/observation.h"
 
 namespace devsan {
 namespace {
@@ -33,6 +34,7 @@ Runtime::Runtime(const RuntimeOptions& run_options, std::vector<std::unique_ptr<
       reports(sink),
       devices(MakeDevices(std::move(backends))),
       loader(std::move(generate)),
+      allocations(reports.recorder()),
       pinned_sources(reports),
       collector(devices, kernels, allocations, reports),
       retirer(devices, collector, kernels, reports, options.kernel_timeout_seconds),
@@ -120,6 +122,7 @@ bool Runtime::HasUnseenCode() {
   const std::string library = FindClosedLibrary();
   if (library.empty()) return false;
   unseen_code_ = true;
+  if (trace::Recorder* recorder = reports.recorder()) recorder->Add(trace::UnseenCode());
   std::string text = library + " uses the GPU directly, so what it launches is not checked";
   if (Checks(abi::kCheckUnwritten)) {
     text += "; it may write any allocation, so all global memory counts as written";
@@ -185,6 +188,7 @@ void Runtime::ReleaseUnused() {
 
 Status Runtime::HostWait(Lock& lock, const Horizon& horizon, Device& device) {
   if (unloading_) return Status::Reported(Code::kUnloading);
+  ObservedCall::NoteWait(horizon);
   lock.unlock();
   const Failure failure = WaitFor(horizon.markers);
   retirer.Poll();
@@ -256,10 +260,12 @@ void Runtime::ReportLeaks(const Device* device) {
         (device != nullptr && allocation->device != device)) {
       continue;
     }
-    reports.Report(Finding{.kind = FindingKind::kLeak,
-                           .object = allocation->Info(),
-                           .call = allocation->name,
-                           .host_stack = Frames(allocation->allocated_at)});
+    reports.Report(Finding{
+        .kind = FindingKind::kLeak,
+        .object = allocation->Info(),
+        .call = allocation->name,
+        .host_stack = Frames(allocation->allocated_at),
+        .host_thread = allocation->allocated_by ? *allocation->allocated_by : HostThread()});
   }
 }
 

@@ -56,8 +56,7 @@ struct Scan {
       std::swap(finding.accesses[0], finding.accesses[1]);
       finding.call = access->call.function;
       finding.host_stack = Frames(access->call.stack);
-      finding.host_thread_id = access->call.thread_id;
-      finding.host_thread_name = access->call.thread_name.data();
+      finding.host_thread = access->call.Thread();
     }
     return finding;
   }

@@ -8,6 +8,7 @@
 #include "runtime/core/copy_to_host.h"
 #include "runtime/core/host_process.h"
 #include "runtime/core/memory_calls.h"
+#include "runtime/core/observation.h"
 
 namespace devsan {
 namespace {
@@ -218,7 +219,14 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
                     to.region.height, to.region.pitch, from.region.pitch};
   PendingWork work;
   if (!from.allocation && !host_waits && pace != Pace::kGraph) work.needs = Stage(transfer);
+  const ObservedWork observed(runtime.reports.recorder(), *queue, call,
+                              {.direction = DirectionOf(from.IsOnHost(), to.IsOnHost()),
+                               .to = to.region.begin,
+                               .from = from.region.begin,
+                               .size = to.region.width * to.region.height,
+                               .blocks = host_waits});
   DEVSAN_TRY(runtime.Try(queue->stream->Copy(transfer), device));
+  observed.Finish();
   DEVSAN_TRY(runtime.End(*queue, std::move(work)));
   if (!host_waits) return {};
   return runtime.HostWait(lock, {{queue->tail}, moment.past}, device);
@@ -244,7 +252,13 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
                        runtime.shadows.MarkWritten(*to.allocation, to.region, *queue->stream)));
   DEVSAN_TRY(runtime.Try(NoteWrite(runtime, to, write), device));
   PendingWork work;
+  const ObservedWork observed(runtime.reports.recorder(), *queue, call,
+                              {.direction = trace::Direction::kFill,
+                               .to = to.region.begin,
+                               .size = to.region.width * to.region.height,
+                               .blocks = pace == Pace::kSynchronous && to.IsHostVisible()});
   DEVSAN_TRY(runtime.Try(FillBytes(*queue->stream, to, fill, work), device));
+  observed.Finish();
   DEVSAN_TRY(runtime.End(*queue, std::move(work)));
   if (pace != Pace::kSynchronous || !to.IsHostVisible()) return {};
   return runtime.HostWait(lock, {{queue->tail}, moment.past}, device);

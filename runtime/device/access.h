@@ -89,6 +89,10 @@ DEVSAN_INLINE void CheckAndPerform(Thread& thread, const Access& access, abi::Ob
     // Old code trusts a warp to run in step here. It gets its warning, but also the right result.
     Warp(thread.context.lane, abi::WarpOp::kActiveMask, 0, 0, 0, 0, access.site);
   }
+  if (Enabled(abi::kTraceAccesses)) {
+    SendInOrder(thread, At(thread.context.lane, access.address,
+                           {.kind = abi::RecordKind::kTracedAccess, .site = access.site}));
+  }
   if (Enabled(abi::kAllChecks) && !CheckBounds(thread, access, view)) {
     Bits(access.size).CopyTo(operands.unwritten);
     return;

@@ -31,6 +31,12 @@ DEVSAN_INLINE bool CountOccurrence(abi::DeviceState& device, uint64_t key, uint3
   return true;
 }
 
+// Keeps the top seven bits of a block's index, so that any grid needs only some thousand tallies.
+DEVSAN_INLINE uint64_t Neighbourhood(uint64_t block) {
+  const int dropped = 57 - __builtin_clzll(block | 64);
+  return block >> dropped << dropped;
+}
+
 // Vectors travel to an out-of-line function in registers on every target; structs do not.
 using Words = uint32_t __attribute__((vector_size(16)));
 
@@ -40,6 +46,7 @@ DEVSAN_OUT_OF_LINE void SendPacked(const abi::Launch* launch, Lane* lane, uint32
                                    uint32_t detail, Words times, uint32_t met_lanes) {
   uint32_t tally = abi::kNoTally;
   if (merge_key != kNeverMerge) {
+    if (Enabled(abi::kLocateFaults)) merge_key = Mix(merge_key) + Neighbourhood(BlockIndex(lane));
     const uint64_t key = Mix(Mix(uint64_t{launch->id} << 32 | header) + merge_key) | 1;
     if (!CountOccurrence(*launch->device, key, tally)) return;
   }

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -86,6 +87,16 @@ bool IsRunning(int process) {
   return status && status->find(") Z ") == std::string::npos;
 }
 
+// With the program's real path in place of the name that it was called by.
+std::vector<std::string> CommandOf(int process) {
+  std::ifstream words(Concat("/proc/", process, "/cmdline"));
+  std::vector<std::string> command(1);
+  std::getline(words, command.front(), '\0');
+  for (std::string word; std::getline(words, word, '\0');) command.push_back(word);
+  command.front() = ProgramOf(process);
+  return command;
+}
+
 // Others may wait for the end of a pipe that the program has open, and that we inherited.
 void CloseInheritedDescriptors(bool keep_output) {
   std::vector<int> inherited;
@@ -122,7 +133,7 @@ int RunProgram(const Options& options) {
   if (const int error = program.Start(options.arguments))
     return ComplainOfStart(options.arguments.front(), error);
   AllowManyProcesses();
-  Server server(*run, listener, {program.id(), options.arguments.front()});
+  Server server(*run, listener, {program.id(), options.arguments});
   while (!program.wait_status()) {
     server.Serve(std::nullopt, program.signals());
     program.HandleSignals();
@@ -132,10 +143,8 @@ int RunProgram(const Options& options) {
 }
 
 int AccompanyParent(const Options& options) {
-  std::error_code ignored;
   const int parent = getppid();
-  const RootProcess root{parent, fs::read_symlink(Concat("/proc/", parent, "/exe"), ignored),
-                         /*started_us=*/true};
+  const RootProcess root{parent, CommandOf(parent), /*started_us=*/true};
   Result<Run> run = Run::Create(options, parent);
   if (!run) return Complain(run.error().message);
   const int child = fork();
@@ -187,7 +196,7 @@ int MergeReportFiles(const Options& options) {
   if (!run) return Complain(run.error().message);
   report::Report merged = report::MergeReports(reports);
   for (report::Bug& bug : merged.bugs) {
-    if (run->bug_filter().Admits(bug)) run->Add(std::move(bug));
+    if (run->Admits(bug)) run->Add(std::move(bug));
   }
   for (report::Remark& remark : merged.remarks) run->Add(std::move(remark));
   return run->Finish(std::move(merged.summary));

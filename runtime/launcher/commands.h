@@ -9,6 +9,7 @@ int RunProgram(const Options& options);
 // Serves the program that started this process; see companion::SpawnCompanion.
 int AccompanyParent(const Options& options);
 int MergeReportFiles(const Options& options);
+int ReplayTrace(Options options);
 int Diagnose();
 
 }  // namespace devsan

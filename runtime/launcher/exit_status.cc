@@ -10,7 +10,8 @@ bool IsUnsupported(NoticeKind kind) {
 }  // namespace
 
 bool FailsRun(NoticeKind kind, const Options& options) {
-  if (kind == NoticeKind::kUnsupportedLaunch || kind == NoticeKind::kUncheckedLaunch)
+  if (kind == NoticeKind::kUnsupportedLaunch || kind == NoticeKind::kUncheckedLaunch ||
+      kind == NoticeKind::kPartialTrace)
     return !options.allow_unchecked;
   if (kind == NoticeKind::kNoDeviceUsed) return options.require_device_use.value_or(true);
   return kind != NoticeKind::kNote;

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/companion/protocol.h"
@@ -31,6 +32,8 @@ int Main(std::vector<std::string> words) {
       return is_companion ? AccompanyParent(*options) : RunProgram(*options);
     case Command::kMerge:
       return MergeReportFiles(*options);
+    case Command::kReplay:
+      return ReplayTrace(std::move(*options));
     case Command::kDoctor:
       return Diagnose();
     case Command::kHelp:

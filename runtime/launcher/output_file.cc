@@ -10,8 +10,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <system_error>
+#include <utility>
 
 #include "runtime/companion/protocol.h"
 #include "runtime/support/text.h"
@@ -22,6 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kStandardOutput[] = "/dev/stdout";
+constexpr size_t kSpoolBufferSize = 1 << 16;
 
 // Writing goes through a link, and leaves the link in place.
 fs::path Target(const std::string& path) {
@@ -34,8 +37,11 @@ fs::path Target(const std::string& path) {
   return target;
 }
 
+// Takes a descriptor. Sets errno on failure.
+using Writer = std::function<bool(int)>;
+
 // Writes beside the target, and then either takes the target's place or vanishes.
-Failure WriteBeside(const std::string& path, std::string_view text, bool replace) {
+Failure WriteBeside(const std::string& path, const Writer& write, bool replace) {
   const fs::path target = Target(path);
   std::string temporary = target.parent_path() / ".devsan-XXXXXX";
   const int file = mkostemp(temporary.data(), O_CLOEXEC);
@@ -45,11 +51,20 @@ Failure WriteBeside(const std::string& path, std::string_view text, bool replace
   fchmod(file, 0666 & ~mask);
 
   Failure failure;
-  if (!WriteAll(file, text)) failure = CannotWrite(path);
+  if (!write(file)) failure = CannotWrite(path);
   if (close(file) != 0 && !failure) failure = CannotWrite(path);
   if (replace && !failure && std::rename(temporary.c_str(), target.c_str()) != 0)
     failure = CannotWrite(path);
   if (!replace || failure) unlink(temporary.c_str());
+  return failure;
+}
+
+Failure Publish(const std::string& path, const Writer& write) {
+  if (!IsStream(path)) return WriteBeside(path, write, /*replace=*/true);
+  Result<int> stream = OpenForWriting(path);
+  if (!stream) return stream.error();
+  Failure failure = write(*stream) ? Failure() : CannotWrite(path);
+  close(*stream);
   return failure;
 }
 
@@ -106,16 +121,55 @@ Failure CheckWritable(const std::string& path) {
   }
   const bool is_stream = IsStream(path);
   if (access(path.c_str(), W_OK) != 0 && (is_stream || errno != ENOENT)) return CannotWrite(path);
-  return is_stream ? std::nullopt : WriteBeside(path, "", /*replace=*/false);
+  return is_stream ? std::nullopt : WriteBeside(path, [](int) { return true; }, /*replace=*/false);
 }
 
 Failure WriteWhole(const std::string& path, std::string_view text) {
-  if (!IsStream(path)) return WriteBeside(path, text, /*replace=*/true);
-  Result<int> stream = OpenForWriting(path);
-  if (!stream) return stream.error();
-  Failure failure = WriteAll(*stream, text) ? Failure() : CannotWrite(path);
-  close(*stream);
-  return failure;
+  return Publish(path, [&](int file) { return WriteAll(file, text); });
+}
+
+Spool::Spool(std::string path) : path_(std::move(path)) {
+  std::error_code ignored;
+  const fs::path folder =
+      IsStream(path_) ? fs::temp_directory_path(ignored) : Target(path_).parent_path();
+  std::string name = folder / ".devsan-XXXXXX";
+  file_ = mkostemp(name.data(), O_CLOEXEC);
+  if (file_ < 0) {
+    failure_ = CannotWrite(path_);
+  } else {
+    unlink(name.c_str());
+  }
+}
+
+Spool::~Spool() { close(file_); }
+
+void Spool::Append(std::string_view text) {
+  buffer_ += text;
+  if (buffer_.size() >= kSpoolBufferSize) Drain();
+}
+
+void Spool::Drain() {
+  if (!failure_ && !WriteAll(file_, buffer_)) {
+    failure_ = CannotWrite(path_);
+    close(std::exchange(file_, -1));  // The program may need the room.
+  }
+  buffer_.clear();
+}
+
+bool Spool::CopyTo(int descriptor) const {
+  std::string piece(kSpoolBufferSize, '\0');
+  for (off_t offset = 0;;) {
+    const ssize_t size = TEMP_FAILURE_RETRY(pread(file_, piece.data(), piece.size(), offset));
+    if (size <= 0) return size == 0;
+    if (!WriteAll(descriptor, std::string_view(piece).substr(0, size))) return false;
+    offset += size;
+  }
+}
+
+Failure Spool::WriteWhole(std::string_view ending) {
+  Drain();
+  if (failure_) return failure_;
+  return Publish(path_, [&](int file) { return CopyTo(file) && WriteAll(file, ending); });
 }
 
 Result<int> OpenForWriting(const std::string& path) {

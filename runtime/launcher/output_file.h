@@ -20,6 +20,28 @@ Failure CheckWritable(const std::string& path);
 // Readers see the old file or the whole new one.
 Failure WriteWhole(const std::string& path, std::string_view text);
 
+// For a report that is too long to hold in memory. It waits in a file that has no name.
+class Spool {
+ public:
+  // The text will go to `path`.
+  explicit Spool(std::string path);
+  Spool(const Spool&) = delete;
+  ~Spool();
+
+  void Append(std::string_view text);
+  // As WriteWhole, for the text so far and then `ending`. More may be appended afterwards.
+  Failure WriteWhole(std::string_view ending);
+
+ private:
+  void Drain();
+  bool CopyTo(int descriptor) const;
+
+  std::string path_;
+  int file_ = -1;
+  std::string buffer_;
+  Failure failure_;
+};
+
 // For the log, which grows while the program runs. Returns a descriptor.
 Result<int> OpenForWriting(const std::string& path);
 // Sets errno on failure.

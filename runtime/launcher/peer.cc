@@ -7,6 +7,7 @@
 #include <utility>
 #include <variant>
 
+#include "reporters/json.h"
 #include "reporters/text.h"
 #include "reporters/vocabulary.h"
 #include "runtime/launcher/exit_status.h"
@@ -17,14 +18,6 @@ namespace devsan {
 namespace {
 
 using companion::Counter;
-
-// A kernel's file may be relative to a folder that only the host's debug information names.
-std::string Resolve(const std::string& path, const report::Stack& host_stack) {
-  if (path.empty() || path.starts_with('/')) return path;
-  const auto same = std::ranges::find_if(
-      host_stack, [&](const report::Frame& frame) { return frame.file.ends_with("/" + path); });
-  return same == host_stack.end() ? path : same->file;
-}
 
 companion::CapturedFinding ToCaptured(const report::Bug& bug, const report::Style& style) {
   companion::CapturedFinding captured{Concat(report::NameOf(bug.kind)),
@@ -53,8 +46,23 @@ companion::CapturedFinding ToCaptured(const report::Bug& bug, const report::Styl
 
 }  // namespace
 
-Peer::Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symbolizer)
-    : socket_(socket), process_id_(process_id), role_(role), run_(run), symbolizer_(symbolizer) {}
+Peer::Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symbolizer,
+           Relay& relay)
+    : socket_(socket),
+      process_id_(process_id),
+      role_(role),
+      run_(run),
+      relay_(relay),
+      naming_{
+          .process_id = static_cast<uint32_t>(process_id),
+          .stack =
+              [this, &symbolizer](const HostStack& addresses, const std::string& kernel) {
+                return symbolizer.Symbolize(addresses, objects_, kernel);
+              },
+          .path = [&symbolizer](const std::string& path) { return symbolizer.NormalPath(path); }},
+      captures_([this](report::Bug bug) {
+        if (role_ != PeerRole::kIgnored) run_.Add(std::move(bug));
+      }) {}
 
 Peer::~Peer() {
   if (counters_ != nullptr) munmap(counters_, sizeof(*counters_));
@@ -64,10 +72,16 @@ Peer::~Peer() {
 // If the process has died, the next read says so.
 void Peer::Reply(const auto& reply) { companion::SendFrame(socket_, Serialize(reply)); }
 
+uint32_t Peer::TracedProcess() {
+  return role_ == PeerRole::kIgnored ? 0 : relay_.ProcessOf(naming_);
+}
+
 void Peer::ReportDamage() {
-  run_.Add(report::Remark{
+  report::Remark remark{
       .kind = NoticeKind::kLostRecords,
-      .text = Concat("a message from process ", process_id_, " is cut short or damaged")});
+      .text = Concat("a message from process ", process_id_, " is cut short or damaged")};
+  relay_.Add(0, remark, /*from_records=*/false);
+  run_.Add(std::move(remark));
 }
 
 Peer::State Peer::Receive() {
@@ -95,7 +109,7 @@ void Peer::AddTo(report::Summary& summary) const {
     summary.device_name = device_.name;
     summary.device_reason = device_.reason;
   }
-  if (rank_) summary.ranks.insert(*rank_);
+  if (naming_.rank) summary.ranks.insert(*naming_.rank);
   if (counters_ == nullptr) return;
   const auto count = [&](Counter counter) { return std::max<int64_t>(0, (*counters_)[counter]); };
   summary.launches += count(Counter::kLaunches);
@@ -104,83 +118,8 @@ void Peer::AddTo(report::Summary& summary) const {
   summary.unfinished_launches += count(Counter::kPendingLaunches);
 }
 
-report::Stack Peer::Symbolize(const HostStack& addresses, const std::string& kernel) {
-  return symbolizer_.Symbolize(addresses, objects_, kernel);
-}
-
-report::Site Peer::ToSite(const Access& access, const report::Stack& host_stack) {
-  report::Site site{access.type,   access.space, access.size, access.address, access.kernel,
-                    access.thread, access.block, access.mask, access.threads, access.call,
-                    access.stream, {},           {}};
-  report::Stack on_host = Symbolize(access.host_stack, access.kernel);
-  if (!site.OnDevice()) {
-    site.stack = on_host.empty() ? host_stack : on_host;
-    return site;
-  }
-  site.launched_at = std::move(on_host);
-  for (const abi::SourceFrame& frame : access.stack) {
-    site.stack.push_back({.function = frame.function,
-                          .file = Resolve(symbolizer_.NormalPath(frame.file), host_stack),
-                          .line = frame.line,
-                          .column = frame.column});
-  }
-  return site;
-}
-
-report::Bug Peer::ToBug(const Finding& finding) {
-  report::Bug bug{.kind = finding.kind,
-                  .severity = finding.severity,
-                  .cause = finding.cause,
-                  .count = finding.count,
-                  .kernel = finding.kernel,
-                  .grid = finding.grid,
-                  .block = finding.block,
-                  .call = finding.call,
-                  .text = finding.text,
-                  .host_stack = Symbolize(finding.host_stack, finding.kernel),
-                  .process_id = static_cast<uint32_t>(process_id_),
-                  .host_thread_id = finding.host_thread_id,
-                  .host_thread_name = finding.host_thread_name};
-  for (const Access& access : finding.accesses) bug.sites.push_back(ToSite(access, bug.host_stack));
-  if (const auto& object = finding.object) {
-    bug.object = {object->kind,
-                  object->name,
-                  object->begin,
-                  object->size,
-                  object->freed,
-                  Symbolize(object->allocated_at),
-                  Symbolize(object->freed_at)};
-  }
-  if (bug.kind == FindingKind::kLeak && bug.object) {
-    bug.leaked_bytes = bug.object->size;
-    if (bug.host_stack.empty()) bug.host_stack = bug.object->allocated_at;
-  }
-  if (rank_) bug.ranks.insert(*rank_);
-  return bug;
-}
-
-Peer::Capture* Peer::NewestCapture() {
-  const auto open = std::find_if(captures_.rbegin(), captures_.rend(),
-                                 [](const Capture& capture) { return !capture.is_read; });
-  return open == captures_.rend() ? nullptr : &*open;
-}
-
-void Peer::Deliver(report::Bug bug) {
-  if (Capture* capture = NewestCapture()) {
-    capture->bugs.Add(std::move(bug));
-  } else if (role_ != PeerRole::kIgnored) {
-    run_.Add(std::move(bug));
-  }
-}
-
-void Peer::ReleaseCaptures() {
-  for (const Capture& capture : std::exchange(captures_, {})) {
-    for (report::Bug& bug : capture.bugs.Bugs()) Deliver(std::move(bug));
-  }
-}
-
 void Peer::Handle(const companion::Hello& hello) {
-  rank_ = hello.rank;
+  naming_.rank = hello.rank;
   const int file = reader_.TakeDescriptor();
   void* memory = mmap(nullptr, sizeof(*counters_), PROT_READ, MAP_SHARED, file, 0);
   close(file);
@@ -189,7 +128,9 @@ void Peer::Handle(const companion::Hello& hello) {
   } else {
     counters_ = static_cast<companion::SharedCounters*>(memory);
   }
-  Reply(companion::Welcome{run_.options().runtime, role_ == PeerRole::kOwner});
+  Reply(
+      companion::Welcome{TracedProcess() != 0 ? relay_.OptionsForProcess() : run_.options().runtime,
+                         role_ == PeerRole::kOwner});
 }
 
 void Peer::Handle(const companion::LoadedObjects& loaded) {
@@ -200,24 +141,24 @@ void Peer::Handle(const companion::LoadedObjects& loaded) {
 }
 
 void Peer::Handle(const Finding& finding) {
-  report::Bug bug = ToBug(finding);
-  if (run_.bug_filter().Admits(bug)) Deliver(std::move(bug));
+  report::Bug bug = naming_.ToBug(finding);
+  if (const uint32_t process = TracedProcess()) relay_.Add(process, finding, bug);
+  if (run_.Admits(bug)) captures_.Deliver(std::move(bug));
 }
 
 void Peer::Handle(const Notice& notice) {
-  report::Remark remark{notice.kind,
-                        notice.text,
-                        notice.kernel,
-                        notice.count,
-                        Symbolize(notice.host_stack, notice.kernel),
-                        {}};
-  for (const Access& place : notice.places)
-    remark.places.push_back(ToSite(place, remark.host_stack));
-  Capture* capture = NewestCapture();
+  report::Remark remark = naming_.ToRemark(notice);
+  if (const uint32_t process = TracedProcess()) relay_.Add(process, remark, notice.from_records);
+  Captures::Capture* capture = captures_.Newest();
   if (capture != nullptr && capture->gaps.empty() && FailsRun(remark.kind, run_.options())) {
     capture->gaps = report::AsText(remark, run_.publisher().PlainStyle());
   }
   if (role_ != PeerRole::kIgnored) run_.Add(std::move(remark));
+}
+
+void Peer::Handle(const companion::Events& events) {
+  if (TracedProcess() != 0 && !relay_.Add(events, naming_)) ReportDamage();
+  Reply(relay_.WantsAccesses());
 }
 
 void Peer::Handle(const companion::DeviceUsed& device) { device_ = device; }
@@ -227,15 +168,16 @@ void Peer::Handle(const companion::IsKernelSelected& request) {
 }
 
 void Peer::Handle(const companion::BeginCapture& /*request*/) {
-  captures_.push_back({.id = next_capture_++});
-  Reply(captures_.back().id);
+  const uint64_t id = next_capture_++;
+  captures_.Begin(id);
+  if (const uint32_t process = TracedProcess()) relay_.Add(trace::CaptureBegin{{process}, id});
+  Reply(id);
 }
 
 void Peer::Handle(const companion::ReadCapture& request) {
   companion::Captured captured;
   // A forked child ends the captures that its parent began, which are not here.
-  const auto capture = std::ranges::find(captures_, request.capture, &Capture::id);
-  if (capture != captures_.end()) {
+  if (Captures::Capture* capture = captures_.Find(request.capture)) {
     capture->is_read = true;
     captured.gaps = capture->gaps;
     for (const report::Bug& bug : capture->bugs.Bugs())
@@ -245,20 +187,18 @@ void Peer::Handle(const companion::ReadCapture& request) {
 }
 
 void Peer::Handle(const companion::CloseCapture& request) {
-  const auto capture = std::ranges::find(captures_, request.capture, &Capture::id);
-  if (capture != captures_.end()) {
-    std::vector<report::Bug> bugs = capture->bugs.Bugs();
-    captures_.erase(capture);
-    for (size_t i = 0; i < bugs.size(); ++i) {
-      const auto verdict =
-          i < request.verdicts.size() ? request.verdicts[i] : capture::Verdict::kUnclaimed;
-      if (verdict == capture::Verdict::kUnclaimed)
-        Deliver(std::move(bugs[i]));
-      else if (verdict == capture::Verdict::kReported && role_ != PeerRole::kIgnored)
-        run_.Add(std::move(bugs[i]));
+  trace::CaptureEnd end{{TracedProcess()}, request.capture, {}, {}};
+  auto next = request.verdicts.begin();
+  captures_.Close(request.capture, [&](const report::Bug& bug) {
+    const auto verdict = next == request.verdicts.end() ? capture::Verdict::kUnclaimed : *next++;
+    if (end.process != 0 && verdict != capture::Verdict::kUnclaimed) {
+      (verdict == capture::Verdict::kExpected ? end.expected : end.reported)
+          .push_back(report::AsJson(bug));
     }
-    run_.PrintNewBugs();
-  }
+    return verdict;
+  });
+  if (end.process != 0) relay_.Add(end);
+  run_.PrintNewBugs();
   Reply(true);
 }
 

@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "reporters/merging.h"
 #include "runtime/companion/protocol.h"
 #include "runtime/companion/socket.h"
+#include "runtime/launcher/captures.h"
+#include "runtime/launcher/naming.h"
+#include "runtime/launcher/relay.h"
 #include "runtime/launcher/run.h"
 #include "runtime/launcher/symbolizer.h"
 
@@ -25,7 +27,7 @@ class Peer {
   enum class State : uint8_t { kOpen, kClosed, kWantsStatus };
 
   // Takes the socket over.
-  Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symbolizer);
+  Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symbolizer, Relay& relay);
   Peer(const Peer&) = delete;
   ~Peer();
 
@@ -36,23 +38,17 @@ class Peer {
   State Receive();
   void SendStatus(int status);
   // Hands the findings of open captures to the run.
-  void ReleaseCaptures();
+  void ReleaseCaptures() { captures_.Release(); }
   // Adds the process's device, rank and counters. Its pending launches count as unfinished.
   void AddTo(report::Summary& summary) const;
 
  private:
-  struct Capture {
-    uint64_t id = 0;
-    report::BugSet bugs;
-    std::string gaps;
-    bool is_read = false;
-  };
-
   void Handle(const companion::Hello& hello);
   void Handle(const companion::LoadedObjects& loaded);
   void Handle(const Finding& finding);
   void Handle(const Notice& notice);
   void Handle(const companion::DeviceUsed& device);
+  void Handle(const companion::Events& events);
   void Handle(const companion::IsKernelSelected& request);
   void Handle(const companion::BeginCapture& request);
   void Handle(const companion::ReadCapture& request);
@@ -61,25 +57,22 @@ class Peer {
 
   void Reply(const auto& reply);
   void ReportDamage();
-  Capture* NewestCapture();
-  void Deliver(report::Bug bug);
-  report::Stack Symbolize(const HostStack& addresses, const std::string& kernel = "");
-  report::Site ToSite(const Access& access, const report::Stack& host_stack);
-  report::Bug ToBug(const Finding& finding);
+  // Zero if the process's events are not wanted.
+  uint32_t TracedProcess();
 
   int socket_;
   int process_id_;
   PeerRole role_;
   Run& run_;
-  Symbolizer& symbolizer_;
+  Relay& relay_;
+  Naming naming_;
   companion::FrameReader reader_;
   State state_ = State::kOpen;
 
-  std::optional<uint32_t> rank_;
   companion::SharedCounters* counters_ = nullptr;
   companion::DeviceUsed device_;
   std::vector<companion::LoadedObject> objects_;  // Unloaded ones stay, for older stacks.
-  std::vector<Capture> captures_;
+  Captures captures_;
   uint64_t next_capture_ = 1;
 };
 

@@ -70,6 +70,11 @@ Failure PrepareEnvironment(const Options& options, const std::string& address) {
   return std::nullopt;
 }
 
+std::string ProgramOf(int process) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(Concat("/proc/", process, "/exe"), ignored);
+}
+
 // An ignored SIGCHLD, which is inherited, would hide the program's status.
 Program::Program() : original_child_handler_(signal(SIGCHLD, SIG_DFL)) {
   sigset_t handled;

@@ -15,6 +15,9 @@ namespace devsan {
 // Sets the variables that load the runtime into a program and lead it to `address`.
 Failure PrepareEnvironment(const Options& options, const std::string& address);
 
+// The path of a process's executable, or nothing.
+std::string ProgramOf(int process);
+
 class Program {
  public:
   // From here on, this process survives the signals that it passes on.

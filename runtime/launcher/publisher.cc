@@ -87,12 +87,13 @@ Result<Publisher> Publisher::Create(const Options& options, int process_id) {
   }
   if (Failure failure = publisher.PrepareOutputs(process_id)) return *failure;
   publisher.ChooseStyle();
+  publisher.PrepareListeners();
   return publisher;
 }
 
 Failure Publisher::PrepareOutputs(int process_id) {
   paths_ = options_.outputs;
-  std::vector<std::string*> paths = {&paths_.log};
+  std::vector<std::string*> paths = {&paths_.log, &paths_.timeline, &paths_.trace};
   for (const FileFormat& format : kFileFormats) paths.push_back(&(paths_.*format.path));
   std::set<fs::path> taken;
   for (std::string* path : paths) {
@@ -102,6 +103,8 @@ Failure Publisher::PrepareOutputs(int process_id) {
     *path = std::move(*expanded);
     if (Failure failure = CheckWritable(*path)) return failure;
     std::error_code ignored;
+    if (!IsStream(*path) && fs::equivalent(*path, options_.replayed, ignored))
+      return Error{ErrorKind::kInvalidValue, Concat("a report would overwrite the trace ", *path)};
     if (!IsStream(*path) &&
         !taken.insert(fs::weakly_canonical(fs::absolute(*path, ignored), ignored)).second) {
       return Error{ErrorKind::kInvalidValue, Concat("two reports would both go to ", *path)};
@@ -127,11 +130,29 @@ void Publisher::ChooseStyle() {
                                          Variable("TERM") != "dumb");
 }
 
+void Publisher::PrepareListeners() {
+  if (!paths_.html.empty()) profiler_ = std::make_unique<report::Profiler>();
+  if (paths_.timeline.empty()) return;
+  timeline_file_ = std::make_unique<Spool>(paths_.timeline);
+  timeline_ = std::make_unique<report::Timeline>(
+      plain_style_, [file = timeline_file_.get()](std::string_view text) { file->Append(text); });
+}
+
+std::vector<trace::Listener*> Publisher::Listeners() const {
+  std::vector<trace::Listener*> listeners = {profiler_.get(), timeline_.get()};
+  std::erase(listeners, nullptr);
+  return listeners;
+}
+
+void Publisher::PutOnTimeline(const report::Bug& bug) {
+  if (timeline_) timeline_->Add(bug);
+}
+
 bool Publisher::UsesInheritedStream() const {
   for (const FileFormat& format : kFileFormats) {
     if (IsStream(paths_.*format.path)) return true;
   }
-  return false;
+  return IsStream(paths_.timeline) || IsStream(paths_.trace);
 }
 
 void Publisher::Write(std::string_view text) {
@@ -162,11 +183,13 @@ void Publisher::Print(const report::Remark& remark) {
 
 Failure Publisher::WriteFiles(const report::Report& report) const {
   std::error_code ignored;
-  report::Style style{.demangle = style_.demangle};
+  report::Style style{
+      .demangle = style_.demangle, .muted_advice = style_.muted_advice, .sources = style_.sources};
   style.base_folder = options_.source_root.empty()
                           ? SourceRoot(report, style_.base_folder)
                           : fs::canonical(options_.source_root, ignored).string();
   Failure first_failure;
+  if (timeline_) first_failure = timeline_file_->WriteWhole(timeline_->Ending());
   for (const FileFormat& format : kFileFormats) {
     const std::string& path = paths_.*format.path;
     if (path.empty()) continue;
@@ -185,6 +208,7 @@ void Publisher::Finish(report::Report& report, bool list_bugs) {
     report.summary.exit_status = ExitStatus(report, options_);
   };
   account_for(std::nullopt);
+  if (profiler_) report.profile = &profiler_->profile();
   account_for(WriteFiles(report));
   const bool is_clean = report.bugs.empty() && !report.HasGaps();
   list_bugs =

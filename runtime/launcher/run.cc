@@ -10,6 +10,23 @@ namespace {
 
 constexpr std::chrono::seconds kPrintingDelay{1};
 
+bool IsWanted(FindingKind kind, const RuntimeOptions& options) {
+  switch (kind) {
+    case FindingKind::kLeak:
+      return options.leak_check;
+    case FindingKind::kUninitializedRead:
+      return (options.checks & abi::kCheckUnwritten) != 0;
+    case FindingKind::kDataRace:
+    case FindingKind::kStreamRace:
+      return (options.checks & abi::kCheckRaces) != 0;
+    case FindingKind::kBarrierDivergence:
+    case FindingKind::kInvalidWarpMask:
+      return (options.checks & abi::kCheckSync) != 0;
+    default:
+      return true;
+  }
+}
+
 }  // namespace
 
 Result<Run> Run::Create(const Options& options, int process_id) {
@@ -22,7 +39,13 @@ Result<Run> Run::Create(const Options& options, int process_id) {
   return Run(options, std::move(*kernels), std::move(*bug_filter), std::move(*publisher));
 }
 
+bool Run::Admits(report::Bug& bug) {
+  const bool has_all_verdicts = !options_.outputs.trace.empty() || !options_.replayed.empty();
+  return (!has_all_verdicts || IsWanted(bug.kind, options_.runtime)) && bug_filter_.Admits(bug);
+}
+
 void Run::Add(report::Bug bug) {
+  publisher_.PutOnTimeline(bug);
   bugs_.Add(std::move(bug));
   if (!printing_is_due_) printing_is_due_ = Clock::now() + kPrintingDelay;
 }
@@ -54,7 +77,7 @@ void Run::PrintNewBugs() {
 
 int Run::Finish(report::Summary summary) {
   PrintNewBugs();
-  if (summary.launches != 0 && options_.command == Command::kRun) {
+  if (summary.launches != 0 && options_.command != Command::kMerge) {
     for (const std::string& filter : kernels_.UnusedFilters()) {
       Add(report::Remark{.text = Concat("no kernel that was launched matches ", filter)});
     }

@@ -26,8 +26,10 @@ class Run {
 
   const Options& options() const { return options_; }
   KernelFilter& kernels() { return kernels_; }
-  BugFilter& bug_filter() { return bug_filter_; }
   Publisher& publisher() { return publisher_; }
+
+  // Whether the options want the bug reported. See also BugFilter::Admits.
+  bool Admits(report::Bug& bug);
 
   // A bug is printed a moment later, because its count, or the race that explains it, may follow.
   void Add(report::Bug bug);

@@ -28,19 +28,23 @@ constexpr int kMaxDrainRounds = 1000;
 }  // namespace
 
 Server::Server(Run& run, int listener, RootProcess root)
-    : run_(run), listener_(listener), root_(std::move(root)) {
+    : run_(run), listener_(listener), root_(std::move(root)), relay_(run, root_.command) {
   fcntl(listener_, F_SETFL, O_NONBLOCK);
-  ended_.program = root_.program;
+  ended_.program = root_.command.front();
   ended_.checks = run.options().runtime.checks;
   ended_.leak_check = run.options().runtime.leak_check;
+}
+
+void Server::Add(report::Remark remark) {
+  relay_.Add(0, remark, /*from_records=*/false);
+  run_.Add(std::move(remark));
 }
 
 void Server::Accept() {
   const int socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC);
   if (socket < 0) {
     if (errno != EMFILE && errno != ENFILE) return;
-    run_.Add(
-        report::Remark{.kind = NoticeKind::kToolFailure,
+    Add(report::Remark{.kind = NoticeKind::kToolFailure,
                        .text = Concat("cannot follow another process: ", std::strerror(errno))});
     close(std::exchange(listener_, -1));
     return;
@@ -52,7 +56,7 @@ void Server::Accept() {
   }
   PeerRole role = run_.options().follow_children ? PeerRole::kFollowed : PeerRole::kIgnored;
   if (*process == root_.id) role = root_.started_us ? PeerRole::kOwner : PeerRole::kFollowed;
-  peers_.emplace_back(socket, *process, role, run_, symbolizer_);
+  peers_.emplace_back(socket, *process, role, run_, symbolizer_, relay_);
 }
 
 void Server::Drop(std::list<Peer>::iterator peer) {
@@ -66,7 +70,8 @@ void Server::Drop(std::list<Peer>::iterator peer) {
 }
 
 bool Server::Serve(std::optional<milliseconds> timeout, int wake) {
-  if (const auto due = run_.PrintingIsDue()) {
+  for (const auto due : {run_.PrintingIsDue(), relay_.FlushIsDue()}) {
+    if (!due) continue;
     const auto left =
         std::max(milliseconds(0), std::chrono::ceil<milliseconds>(*due - Run::Clock::now()));
     timeout = std::min(timeout.value_or(left), left);
@@ -90,6 +95,7 @@ bool Server::Serve(std::optional<milliseconds> timeout, int wake) {
   }
   if (watched[1].revents != 0) Accept();
   if (const auto due = run_.PrintingIsDue(); due && *due <= Run::Clock::now()) run_.PrintNewBugs();
+  relay_.FlushIfDue();
 
   if (wants_status != nullptr) {
     // Its children may be waiting for it to end, so it waits only for what they have already sent.
@@ -115,9 +121,9 @@ int Server::Finish(std::optional<int> wait_status) {
   for (const Peer& peer : disconnected_) peer.AddTo(ended_);
   disconnected_.clear();
   if (ended_.unfinished_launches != 0 && !was_signalled && !run_.IsIncomplete()) {
-    run_.Add(report::Remark{.kind = NoticeKind::kUncheckedLaunch,
-                            .text = "its process crashed, or called _exit or exec, while it ran",
-                            .count = std::exchange(ended_.unfinished_launches, 0)});
+    Add(report::Remark{.kind = NoticeKind::kUncheckedLaunch,
+                       .text = "its process crashed, or called _exit or exec, while it ran",
+                       .count = std::exchange(ended_.unfinished_launches, 0)});
   }
   report::Summary summary = ended_;
   for (Peer& peer : peers_) {
@@ -131,11 +137,12 @@ int Server::Finish(std::optional<int> wait_status) {
   }
   if (summary.device.empty() && summary.launches == 0 &&
       run_.options().require_device_use.value_or(!root_.started_us) && !run_.IsIncomplete()) {
-    run_.Add(report::Remark{.kind = NoticeKind::kNoDeviceUsed,
-                            .text = Concat(root_.program,
-                                           " never used a device, so nothing was checked; if that "
-                                           "is expected, pass --require-cuda-init no")});
+    Add(report::Remark{.kind = NoticeKind::kNoDeviceUsed,
+                       .text = Concat(root_.command.front(),
+                                      " never used a device, so nothing was checked; if that "
+                                      "is expected, pass --require-cuda-init no")});
   }
+  relay_.Finish(summary);
   return run_.Finish(std::move(summary));
 }
 

@@ -9,6 +9,7 @@
 
 #include "reporters/report.h"
 #include "runtime/launcher/peer.h"
+#include "runtime/launcher/relay.h"
 #include "runtime/launcher/run.h"
 #include "runtime/launcher/symbolizer.h"
 
@@ -16,7 +17,7 @@ namespace devsan {
 
 struct RootProcess {
   int id = 0;
-  std::string program;
+  std::vector<std::string> command;
   bool started_us = false;
 };
 
@@ -39,12 +40,14 @@ class Server {
 
  private:
   void Accept();
+  void Add(report::Remark remark);
   void Drop(std::list<Peer>::iterator peer);
 
   Run& run_;
   int listener_;
   RootProcess root_;
   Symbolizer symbolizer_;
+  Relay relay_;
   std::list<Peer> peers_;
   std::list<Peer> disconnected_;  // A process that closed its socket may still be counting.
   report::Summary ended_;         // The totals of the processes that have ended.

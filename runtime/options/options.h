@@ -11,7 +11,7 @@
 
 namespace devsan {
 
-enum class Command : uint8_t { kRun, kMerge, kHelp, kVersion, kDoctor };
+enum class Command : uint8_t { kRun, kMerge, kReplay, kHelp, kVersion, kDoctor };
 enum class TextFormat : uint8_t { kText, kComputeSanitizer };
 
 // Each is empty if that file is not wanted. % sequences are not yet expanded.
@@ -22,6 +22,15 @@ struct OutputPaths {
   std::string junit;
   std::string html;
   std::string suppressions;
+  std::string timeline;
+  std::string trace;
+};
+
+// Zero for none.
+struct RecordingLimits {
+  uint64_t launches = 0;
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
 };
 
 // Findings that compute-sanitizer's options can switch off.
@@ -38,6 +47,9 @@ struct Options {
 
   RuntimeOptions runtime;
   abi::Checks named_tools = abi::kNoChecks;  // By the source of options that is being read.
+  // Without these, a replay reports what its run did.
+  bool has_tool = false;
+  bool has_leak_check = false;
   std::vector<std::string> kernel_names;
   std::vector<std::string> excluded_kernel_names;
   std::vector<std::string> kernel_lists;
@@ -45,6 +57,9 @@ struct Options {
   Reported reported;
   bool follow_children = true;
   std::vector<std::string> preloaded_libraries;
+
+  std::string replayed;
+  RecordingLimits recording_limits;
 
   OutputPaths outputs;
   std::optional<TextFormat> format;

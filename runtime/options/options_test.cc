@@ -117,8 +117,7 @@ TEST(Options, TakeComputeSanitizersCommandLines) {
 }
 
 TEST(Options, RefuseByName) {
-  for (const char* line : {"--record", "--replay", "--timeline", "--xml", "--track-unused-memory",
-                           "--check-device-heap false"}) {
+  for (const char* line : {"--xml", "--track-unused-memory", "--check-device-heap false"}) {
     EXPECT_TRUE(ErrorOf(Concat(line, " x app")).starts_with(Concat(line, " is not supported: ")))
         << line;
   }

@@ -18,6 +18,8 @@
 namespace devsan {
 namespace {
 
+constexpr uint64_t kLeastTraceSize = 4096;
+
 Error Usage(const auto&... parts) { return {ErrorKind::kInvalidValue, Concat(parts...)}; }
 
 std::optional<bool> ParseYesNo(std::string_view text) {
@@ -189,7 +191,8 @@ Failure ReadVariable(Options& options, std::string_view variable) {
   const std::vector<std::string> words(tokens.begin(), tokens.end());
   if (Failure failure = Parser(options, words).Run()) return failure;
   if (options.command != Command::kRun) {
-    return Usage("--merge, --doctor, --version and --help belong on sanitizer-run's command line");
+    return Usage(
+        "--merge, --replay, --doctor, --version and --help belong on sanitizer-run's command line");
   }
   if (!options.arguments.empty()) {
     return Usage("'", options.arguments.front(),
@@ -197,6 +200,26 @@ Failure ReadVariable(Options& options, std::string_view variable) {
                  "--json report.json\"");
   }
   return std::nullopt;
+}
+
+Failure CheckTraceOptions(const Options& options) {
+  const bool records = !options.outputs.trace.empty();
+  const RecordingLimits& limits = options.recording_limits;
+  if (!records && (limits.launches | limits.calls | limits.bytes) != 0)
+    return Usage("the --record-max options limit a recording; add --record FILE");
+  if (limits.bytes != 0 && limits.bytes < kLeastTraceSize)
+    return Usage("--record-max-bytes must be at least ", kLeastTraceSize);
+  if (options.command == Command::kMerge &&
+      (records || !options.outputs.timeline.empty() || !options.replayed.empty())) {
+    return Usage(
+        "--merge reads JSON reports, which have no events; leave out --record, --replay and "
+        "--timeline");
+  }
+  if (options.command != Command::kReplay) return std::nullopt;
+  if (records) return Usage("--record needs a program to run, so it cannot go with --replay");
+  if (options.arguments.empty()) return std::nullopt;
+  return Usage("--replay reads one trace and runs no program, so leave out '",
+               options.arguments.front(), "'");
 }
 
 }  // namespace
@@ -208,6 +231,7 @@ Result<Options> ParseOptions(std::string_view variable,
     return Usage("in ", kOptionsVariable, ": ", failure->message);
   }
   if (Failure failure = Parser(options, command_line).Run()) return *failure;
+  if (Failure failure = CheckTraceOptions(options)) return *failure;
   options.runtime.filters_kernels = !options.kernel_names.empty() ||
                                     !options.excluded_kernel_names.empty() ||
                                     !options.kernel_lists.empty();

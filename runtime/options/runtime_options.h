@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "runtime/abi/access.h"
 
@@ -28,6 +29,7 @@ struct RuntimeOptions {
   DeviceChoice device = DeviceChoice::kAuto;
   // From --tool; --exact adds kExactRaces.
   abi::Checks checks = abi::kAllChecks;
+  abi::Checks reported = abi::kAllChecks;  // A recorded run makes more checks than it reports.
   bool leak_check = false;
   double kernel_timeout_seconds = 0;  // Zero for none.
 
@@ -46,10 +48,13 @@ struct RuntimeOptions {
   uint64_t launch_skip = 0;
   uint64_t launch_count = 0;  // Zero for no limit.
 
+  // Set if the companion wants the run's events: where their times start. See trace::TimeSince.
+  std::optional<uint64_t> time_origin;
+
   void serialize(auto& archive) {
-    archive(device, checks, leak_check, kernel_timeout_seconds, virtual_arch, virtual_gfx,
-            virtual_memory, jobs, ring_records, virtual_devices, seed, filters_kernels, launch_skip,
-            launch_count);
+    archive(device, checks, reported, time_origin, leak_check, kernel_timeout_seconds, virtual_arch,
+            virtual_gfx, virtual_memory, jobs, ring_records, virtual_devices, seed, filters_kernels,
+            launch_skip, launch_count);
   }
 };
 

@@ -13,13 +13,13 @@ using Value = const OptionValue&;
 
 constexpr std::string_view kAlwaysChecked =
     "that check cannot be switched off alone; use --suppressions for findings that you do not want";
-constexpr std::string_view kNoTraces = "this version does not record traces";
 constexpr std::string_view kUseJson =
-    "use --json to keep findings, --merge to read them back, and --gen-suppressions to write "
-    "suppressions";
+    "use --record and --replay to keep a run, --json to keep its findings, and --gen-suppressions "
+    "to write suppressions";
 constexpr std::string_view kNoOptix = "OptiX programs are not checked";
 
 void AddTool(Options& options, Value value) {
+  options.has_tool = true;
   options.named_tools |= value.number == 0 ? abi::kAllChecks : kTools[value.number - 1].checks;
   options.runtime.checks = options.named_tools | (options.runtime.checks & abi::kExactRaces);
 }
@@ -53,7 +53,10 @@ constexpr OptionSpec kTable[] = {
      SetExact},
     {kChecks, "leak-check", "full|no",
      "With full, device memory still held at exit is an error. The default is no.",
-     [](Options& o, Value v) { o.runtime.leak_check = v.text == "full"; }},
+     [](Options& o, Value v) {
+       o.runtime.leak_check = v.text == "full";
+       o.has_leak_check = true;
+     }},
     {kChecks, "kernel-timeout", kSeconds,
      "Stop a kernel that runs longer, and say where its threads were. 0, the default, is no limit.",
      [](Options& o, Value v) { o.runtime.kernel_timeout_seconds = v.seconds; }},
@@ -96,8 +99,15 @@ constexpr OptionSpec kTable[] = {
     {kReports, "junit", kFile, "Also write the report as JUnit XML.",
      [](Options& o, Value v) { o.outputs.junit = v.text; }},
     {kReports, "html", kFile,
-     "Also write the findings as one web page, with pictures. It needs no network.",
+     "Also write one web page: the findings with pictures, advice, and the run's totals. It needs "
+     "no network.",
      [](Options& o, Value v) { o.outputs.html = v.text; }},
+    {kReports, "no-advice", report::kAdviceRules,
+     "Leave this advice out of the web page. Repeatable.",
+     [](Options& o, Value v) { o.style.muted_advice.emplace(v.text); }},
+    {kReports, "timeline", kFile,
+     "Also write the run's threads, streams and findings over time, for Perfetto.",
+     [](Options& o, Value v) { o.outputs.timeline = v.text; }},
     {kReports, "log-file", kFile, "Write the text report to FILE, not to standard error.",
      [](Options& o, Value v) { o.outputs.log = v.text; }},
     {kReports, "format", "text|compute-sanitizer",
@@ -126,6 +136,26 @@ constexpr OptionSpec kTable[] = {
      .help = "Print no summary for a clean run.",
      .apply = [](Options& o, Value v) { o.quiet = v.yes; },
      .alias = "-q"},
+
+    {kTraces, "record", kFile,
+     "Write a trace of the run, with every access and the verdicts of all checks. Slow.",
+     [](Options& o, Value v) { o.outputs.trace = v.text; }},
+    {kTraces, "record-max-launches", kNumber,
+     "Stop recording after N launches. 0, the default, is no limit.",
+     [](Options& o, Value v) { o.recording_limits.launches = v.number; }},
+    {kTraces, "record-max-calls", kNumber,
+     "Stop recording after N API calls. 0, the default, is no limit.",
+     [](Options& o, Value v) { o.recording_limits.calls = v.number; }},
+    {kTraces, "record-max-bytes", kSize,
+     "Stop recording before the trace grows beyond SIZE. 0, the default, is no limit.",
+     [](Options& o, Value v) { o.recording_limits.bytes = v.number; }},
+    {kTraces, "replay", kFile,
+     "Run nothing, and report what a trace shows. --tool, --leak-check and the filters choose what "
+     "is checked; the default is what its run reported.",
+     [](Options& o, Value v) {
+       o.command = Command::kReplay;
+       o.replayed = v.text;
+     }},
 
     {kExitStatus, "suppressions", kFile,
      "Leave out the findings that FILE matches. It is in devsan's format or compute-sanitizer's "
@@ -330,9 +360,6 @@ constexpr OptionSpec kTable[] = {
     {kIgnored, "unused-memory-threshold", kNumber},
     {kIgnored, "unused-shared-memory-report-limit", kNumber},
 
-    {kRefused, "record", kFile, kNoTraces},
-    {kRefused, "replay", kFile, kNoTraces},
-    {kRefused, "timeline", kFile, kNoTraces},
     {kRefused, "check-cache-control", kFlag, "prefetches and cache hints are not checked"},
     {kRefused, "check-optix", kFlag, kNoOptix},
     {kRefused, "check-optix-leaks", kFlag, kNoOptix},
@@ -344,7 +371,8 @@ constexpr OptionSpec kTable[] = {
     {kRefused, "xml", kFlag, kUseJson},
     {kRefused, "target-processes-filter", "NAMES",
      "every process is checked; choose kernels with --kernel-name"},
-    {kRefused, "track-unused-memory", kFlag, "memory that is never used is not reported"},
+    {kRefused, "track-unused-memory", kFlag,
+     "it is no error here; --html lists allocations that are never used"},
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ enum class OptionGroup : uint8_t {
   kChecks,
   kLaunches,
   kReports,
+  kTraces,
   kExitStatus,
   kVirtualDevice,
   kCommands,

@@ -17,6 +17,11 @@ passed='PASSED  ] 8 tests.*0 errors, 0 warnings'
 expect 0 "$passed" "$instrumented" --gtest_filter='-Unwanted.*'
 expect 0 "$passed" sanitizer-run "$plain" --gtest_filter='-Unwanted.*'
 
+# Nor a replay, which fails for the others.
+expect 1 '1 FAILED TEST.*1 error' \
+  sanitizer-run --record run.trace "$plain" --gtest_filter='Assertions.*:Unwanted.InAnAssertion'
+expect 1 'out-of-bounds.*1 error, 0 warnings' sanitizer-run --replay run.trace
+
 # One bug fails one test, once.
 expect 1 'Overrun\(\) draws no finding.*out-of-bounds.*1 FAILED TEST.*1 error' \
   "$instrumented" --gtest_filter='Unwanted.InAnAssertion' --gtest_output=xml:results.xml

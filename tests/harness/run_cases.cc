@@ -43,6 +43,8 @@ auto parallel =
 auto time_limit = Option<unsigned>("timeout", 60, "Seconds for each run");
 auto deadline =
     Option<unsigned>("deadline", 0, "Seconds after which no case starts; the rest fail");
+auto replay =
+    Option<bool>("replay", false, "Record each run, and expect the same report from its replay");
 auto verbose = Option<bool>("verbose", false, "Show the output of cases that fail");
 
 constexpr int kTimedOut = 124;
@@ -71,34 +73,46 @@ bool AppliesTo(const std::vector<std::string>& conditions, const fs::path& progr
   });
 }
 
-Outcome Execute(const Run& run, unsigned seed, const fs::path& scratch) {
+Outcome Launch(const std::vector<std::string>& arguments, const fs::path& scratch) {
   const std::string output = scratch / "output";
   const std::string errors = scratch / "errors";
   const std::string json = scratch / "report.json";
-  fs::remove_all(scratch);
-  fs::create_directories(scratch);
-
+  fs::remove(json);
+  fs::remove(output);
+  fs::remove(errors);
   // timeout(1) ends the whole process group.
-  std::vector<std::string> words = {"timeout",
-                                    "--kill-after=3",
-                                    std::to_string(time_limit),
-                                    launcher,
-                                    "--device",
-                                    device,
-                                    "--json",
-                                    json,
-                                    "--seed=" + std::to_string(seed)};
-  if (jobs != 0) words.push_back("--jobs=" + std::to_string(jobs));
-  if (ring_records != 0) words.push_back("--ring-records=" + std::to_string(ring_records));
-  llvm::append_range(words, run.test.options);
-  llvm::append_range(words, extra_options);
-  words.insert(words.end(), {"--", fs::absolute(run.program), run.test.name});
-  if (run.test.fixed) words.emplace_back("fixed");
-
+  std::vector<std::string> words = {"timeout", "--kill-after=3", std::to_string(time_limit),
+                                    launcher,  "--json",         json};
+  llvm::append_range(words, arguments);
   const int status = llvm::sys::ExecuteAndWait(
       "/usr/bin/timeout", std::vector<llvm::StringRef>(words.begin(), words.end()), std::nullopt,
       {llvm::StringRef(""), llvm::StringRef(output), llvm::StringRef(errors)});
   return {status, Read(output), Read(errors), Read(json)};
+}
+
+Outcome Execute(const Run& run, unsigned seed, const fs::path& scratch) {
+  fs::remove_all(scratch);
+  fs::create_directories(scratch);
+  std::vector<std::string> words = {"--device", device, "--seed=" + std::to_string(seed)};
+  if (jobs != 0) words.push_back("--jobs=" + std::to_string(jobs));
+  if (ring_records != 0) words.push_back("--ring-records=" + std::to_string(ring_records));
+  if (replay) words.insert(words.end(), {"--record", scratch / "trace"});
+  llvm::append_range(words, run.test.options);
+  llvm::append_range(words, extra_options);
+  words.insert(words.end(), {"--", fs::absolute(run.program), run.test.name});
+  if (run.test.fixed) words.emplace_back("fixed");
+  return Launch(words, scratch);
+}
+
+// Empty if the replay of the last run gives its status and its report.
+std::string JudgeReplay(Run& run, const Outcome& live, const fs::path& scratch) {
+  std::vector<std::string> words = {"--replay", scratch / "trace"};
+  llvm::append_range(words, run.test.options);
+  llvm::append_range(words, extra_options);
+  const Outcome replayed = Launch(words, scratch);
+  if (replayed.status == live.status && replayed.json == live.json) return "";
+  run.log += "Replayed:\n" + replayed.errors;
+  return "its replay differs";
 }
 
 void Perform(Run& run, const fs::path& scratch) {
@@ -113,6 +127,7 @@ void Perform(Run& run, const fs::path& scratch) {
     run.fault = outcome.status == kTimedOut
                     ? "timed out"
                     : Judge(run.test.expectation, outcome, SourceOf(run.program).filename());
+    if (replay && run.fault.empty()) run.fault = JudgeReplay(run, outcome, scratch);
     if (seed != 0 && !run.fault.empty()) run.fault += " (seed " + std::to_string(seed) + ")";
   }
   if (run.fault.empty()) {
