@@ -147,7 +147,7 @@ expect 0 " 32 +1024 +12% .*program.cu:$column.launches: 1, accesses: 32," ./hot_
 expect 1 'accesses: 32,.*truncated|truncated.*accesses: 32,' ./hot_lines short.trace
 for steps in 1 512; do
   expect 0 '' sanitizer-run --record saxpy.trace "$app" saxpy 2 $steps
-  expect 0 ' 786432 +3145728 +100% ' ./hot_lines saxpy.trace
+  expect 0 ' 786432 .*program.cu.*launches: 2, accesses: 786432,' ./hot_lines saxpy.trace
   expect 0 '' test "$(stat -c %s saxpy.trace)" -lt $((786432 / 4))
 done
 expect 0 ' 393216 ' ./hot_lines saxpy.trace 1
