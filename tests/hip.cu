@@ -204,6 +204,27 @@ TWINS(tile_sync) {
   return out.Holds([](int i) { return (i ^ 15) + 3; });
 }
 
+__device__ void SumInGroup(cg::thread_group group, int* values) {
+  const int rank = group.thread_rank();
+  values[rank] = 1;
+  for (int half = group.size() / 2; half > 0; half /= 2) {
+    group.sync();
+    if (rank < half) values[rank] += values[rank + half];
+  }
+}
+
+__global__ void SumInGroups(int* out) {
+  const cg::thread_block block = cg::this_thread_block();
+  SumInGroup(block, out);
+  SumInGroup(cg::tiled_partition<8>(block), out + 128 + threadIdx.x / 8 * 8);
+}
+
+CASE(groups_of_any_kind) {
+  Array<int> out(256);
+  SumInGroups<<<1, 128>>>(out);
+  return out.At(0) == 128 && out.At(248) == 8;
+}
+
 template <bool kFixed>
 __global__ void ReverseAcrossGrid(int* scratch, int* out) {
   scratch[GlobalIndex()] = GlobalIndex();  // BUG

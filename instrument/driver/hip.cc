@@ -65,15 +65,16 @@ Failure RewriteForHip(Arguments& arguments, const Setting& setting, const HipHea
   // The device's code stays as the front end made it. devsan-codegen has ROCm's libraries.
   arguments.Append({"-nogpulib", "-no-hip-rt", "--no-offload-new-driver", "-Xarch_host",
                     "-fdebug-info-for-profiling"});
-  arguments.Append(
-      {"-Xarch_device", "-gline-tables-only", "-Xarch_device", "-fno-discard-value-names"});
+  arguments.Append({"-Xarch_device", "-gline-tables-only", "-fno-discard-value-names"});
   if (!arguments.Has({"-E", "-M", "-MM", "-S", "-fsyntax-only"})) {
     // Unlike -Xclang, -Wp can be given to one side alone.
     arguments.Append({"-Xarch_device", "-Wp,-emit-llvm-bc,-disable-llvm-passes"});
   }
+  // The linker only joins bytes, but must be told of some processor.
   for (const std::string& option :
        {"--script=" + (setting.installation / "lib/devsan/keep-bitcode.lds").string(),
-        std::string("--oformat=binary"), std::string("--format=binary")}) {
+        std::string("-melf_x86_64"), std::string("--oformat=binary"),
+        std::string("--format=binary")}) {
     arguments.Append({"-Xoffload-linker", option});
   }
   if (headers.major_version < 6) {

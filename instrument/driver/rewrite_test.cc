@@ -4,6 +4,9 @@
 
 #include <fstream>
 
+#include "instrument/driver/hip.h"
+#include "runtime/support/offload_bundle.h"
+
 namespace devsan::driver {
 namespace {
 
@@ -20,6 +23,37 @@ Arguments Rewritten(void (*rewrite)(Arguments&, const Setting&), std::string_vie
 
 Words ClangArchitectures(std::string_view command, std::optional<int> gpu = std::nullopt) {
   return Rewritten(RewriteForClangCuda, command, gpu).Values({"--offload-arch"});
+}
+
+TEST(RewriteTest, PicksAmdProcessorsInTheOrderGiven) {
+  const auto processors = [](std::string_view command, std::optional<uint32_t> gpu) {
+    Arguments arguments(SplitResponseFile(command));
+    const Failure failure = RewriteForHip(arguments, {.amd_gpu = [gpu] { return gpu; }}, {});
+    return failure ? Words{} : arguments.Values({"--offload-arch"});
+  };
+  EXPECT_EQ(processors("a.hip", std::nullopt), Words{"gfx90a"});
+  EXPECT_EQ(processors("a.hip --offload-arch=native", 0x1100), Words{"gfx1100"});
+  EXPECT_EQ(processors("a.hip --offload-arch=gfx942:xnack+,gfx908,gfx942:xnack-", 0x1100),
+            (Words{"gfx942", "gfx908"}));
+  for (const char* unknown : {"gfx803", "gfx", "gfx090a", "gfx90ax", "gfx9-generic"}) {
+    EXPECT_EQ(processors(std::string("--offload-arch=") + unknown, std::nullopt), Words{});
+  }
+}
+
+TEST(RewriteTest, ADamagedBundleIsRefusedWhereverItEnds) {
+  const auto number = [](uint64_t value) {
+    return std::string(reinterpret_cast<char*>(&value), 8);
+  };
+  const std::string head = std::string(OffloadBundle::kMagic) + number(1);
+  const std::string bundle = head + number(62) + number(2) + number(6) + "gfx942BC";
+  const OffloadBundle parsed = OffloadBundle::TryParse(bundle).value_or(OffloadBundle{});
+  ASSERT_EQ(parsed.entries.size(), 1U);
+  EXPECT_EQ(parsed.entries[0].gfx, 0x942U);
+  EXPECT_EQ(parsed.entries[0].code, "BC");
+  for (size_t size = 0; size < bundle.size(); ++size) {
+    EXPECT_FALSE(OffloadBundle::TryParse(bundle.substr(0, size))) << size;
+  }
+  EXPECT_FALSE(OffloadBundle::TryParse(head + number(~uint64_t{0}) + number(2) + number(0)));
 }
 
 TEST(RewriteTest, PicksAnArchitecture) {

@@ -138,6 +138,14 @@ void __ockl_grid_sync() {
   CountInBlock(false);
 }
 
+// No launch spans several devices, so such a group is never valid. Generic code still names these.
+int __ockl_multi_grid_is_valid() { return 0; }
+uint32_t __ockl_multi_grid_num_grids() { __builtin_trap(); }
+uint32_t __ockl_multi_grid_grid_rank() { __builtin_trap(); }
+uint32_t __ockl_multi_grid_size() { __builtin_trap(); }
+uint32_t __ockl_multi_grid_thread_rank() { __builtin_trap(); }
+void __ockl_multi_grid_sync() { __builtin_trap(); }
+
 // Votes
 
 bool __ockl_wfany_i32(int flag) { return Ballot(flag != 0) != 0; }

@@ -263,10 +263,9 @@ Translator::Parts Translator::CallBuiltin(llvm::StringRef name, llvm::CallInst& 
     return PassOn(call);
   }
   if (name.starts_with("__ockl_") || name.starts_with("__ocml_") || name.starts_with("__hip_")) {
-    const char* feature = name.contains("_image_")       ? " (textures and surfaces)"
-                          : name.contains("_dm_")        ? " (device malloc)"
-                          : name.contains("_multi_grid") ? " (grids over several devices)"
-                                                         : "";
+    const char* feature = name.contains("_image_") ? " (textures and surfaces)"
+                          : name.contains("_dm_")  ? " (device malloc)"
+                                                   : "";
     return Fail("devsan does not support " + name + feature + ", which is called", kLeaveItOut,
                 type);
   }
