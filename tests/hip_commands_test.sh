@@ -33,8 +33,8 @@ expect 0 '^$' "${cc[@]}" "${rdc[@]}" -c main.hip put.hip
 llvm-ar rc libput.a put.o
 expect 0 '^$' "${cc[@]}" "${rdc[@]}" --hip-link main.o -L. -lput -lamdhip64 -o app
 expect 1 'put\.hip:2:.*out-of-bounds write.*allocated here by hipMalloc' ./app
-expect 1 'gfx942 has 64 lanes' ./app
-expect 1 'gfx1100 has 32 lanes' sanitizer-run --virtual-arch gfx1100 ./app
+expect 1 'gfx1100 has 32 lanes' ./app
+expect 1 'gfx942 has 64 lanes' sanitizer-run --virtual-arch gfx942 ./app
 
 expect 125 'has code for gfx.*--offload-arch=gfx90a' sanitizer-run --virtual-arch gfx90a ./app
 expect 125 "inline GCN assembly 's_nop 0' at .*main\.hip:4; run this kernel on an AMD GPU" ./app 2
@@ -49,7 +49,7 @@ expect 125 'cannot compile HIP' sanitizer-cc g++ -fsanitize-device=memory main.h
 
 # Built by the compiler alone.
 printf '#include <hip/hip_runtime.h>\n__global__ void Idle() {}\nint main() { Idle<<<1, 1>>>(); }\n' >plain.hip
-expect 0 '' clang++ -w --rocm-path="$rocm" --offload-arch=gfx90a -nogpulib -D__AMDGCN_WAVEFRONT_SIZE=64 \
+expect 0 '' clang++ -w --rocm-path="$rocm" --offload-arch=gfx90a -nogpulib -O1 -D__AMDGCN_WAVEFRONT_SIZE=64 \
   -c plain.hip
 expect 0 '' "${cc[@]}" plain.o -o plain
 expect 125 'built without -fsanitize-device=memory.*sanitizer-cc' ./plain

@@ -217,8 +217,8 @@ __global__ void BarrierBeforeSignal(int* out) {
 // expect: deadlock
 // skip on cuda: only the CPU can see a deadlock
 TWINS(poller_holds_up_the_barrier) {
-  Array<int> out(64);
-  BarrierBeforeSignal<kFixed><<<1, 64>>>(out);
+  Array<int> out(128);
+  BarrierBeforeSignal<kFixed><<<1, 128>>>(out);
   return out.Holds(All(1));
 }
 

@@ -8,7 +8,6 @@
 namespace devsan::driver {
 namespace {
 
-// In the order given, as the virtual device becomes the first.
 Result<std::vector<uint32_t>> ResolveProcessors(Arguments& arguments, const Setting& setting) {
   std::vector<uint32_t> processors;
   for (const std::string& list :

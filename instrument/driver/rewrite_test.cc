@@ -25,7 +25,7 @@ Words ClangArchitectures(std::string_view command, std::optional<int> gpu = std:
   return Rewritten(RewriteForClangCuda, command, gpu).Values({"--offload-arch"});
 }
 
-TEST(RewriteTest, PicksAmdProcessorsInTheOrderGiven) {
+TEST(RewriteTest, PicksAmdProcessors) {
   const auto processors = [](std::string_view command, std::optional<uint32_t> gpu) {
     Arguments arguments(SplitResponseFile(command));
     const Failure failure = RewriteForHip(arguments, {.amd_gpu = [gpu] { return gpu; }}, {});

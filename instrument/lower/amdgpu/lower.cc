@@ -131,11 +131,14 @@ llvm::Expected<std::string> GenerateAndLink(const llvm::Module& module, uint32_t
       })) {
     return error;
   }
+  // LLVM 22 can crash when it copies half a register for gfx11.
+  constexpr const char* kWholeRegisters = "--plugin-opt=-mattr=-real-true16";
   const std::string processor = "--plugin-opt=mcpu=" + GfxName(gfx);
-  const int status = llvm::sys::ExecuteAndWait(*linker,
-                                               {*linker, "-shared", "--no-undefined", "--threads=1",
-                                                "--lto-O2", processor, input, "-o", output},
-                                               std::nullopt, {"", log.str(), log.str()});
+  const int status =
+      llvm::sys::ExecuteAndWait(*linker,
+                                {*linker, "-shared", "--no-undefined", "--threads=1", "--lto-O2",
+                                 processor, kWholeRegisters, input, "-o", output},
+                                std::nullopt, {"", log.str(), log.str()});
   const auto result = llvm::MemoryBuffer::getFile(status == 0 ? output : log);
   const llvm::StringRef bytes = result ? (*result)->getBuffer() : "";
   if (status == 0 && result) return bytes.str();

@@ -21,6 +21,8 @@ CUresult Enter(int device) {
 
 }  // namespace
 
+#undef cuEventElapsedTime  // The stand-in has the first version.
+
 // These take the place of the driver's own, which would want PTX.
 #define cuModuleGetFunction GetFunction
 #define cuLaunchKernel Launch
