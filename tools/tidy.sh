@@ -16,6 +16,8 @@ flags+=(-isystem "$cuda" -isystem "$DEVSAN_TOOLCHAIN/include")
 # The host's pass sees the bodies of kernels too.
 cuda_flags=(-xcuda --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$DEVSAN_TOOLCHAIN")
 cuda_flags+=(-isystem "$cuda/cccl" -Wno-unknown-cuda-version)
+hip_flags=(-xhip --cuda-host-only -nogpulib --rocm-path="$DEVSAN_HIP_ROOT")
+hip_flags+=(-D__AMDGCN_WAVEFRONT_SIZE=64 -include instrument/driver/rocm5.h)
 
 standard=(algorithm array atomic chrono deque functional map memory mutex optional set span string
   variant vector)
@@ -27,7 +29,10 @@ declare -A headers=(
 )
 
 group_of() {
-  [[ $1 != *.cu ]] || { echo cuda && return; }
+  if [[ $1 == *.cu ]]; then
+    if grep -q '^#include <hip/' "$1"; then echo hip; else echo cuda; fi
+    return
+  fi
   case $(clang++ "${flags[@]}" -M "$1" 2>/dev/null) in
     */llvm/IR/Instructions.h*) echo llvm_ir ;;
     */gtest/gtest.h*) echo gtest ;;
@@ -65,6 +70,11 @@ for list in "$scratch"/*.files; do
   more=()
   [[ ! -e ${list%.files}.pch ]] || more=(-include-pch "${list%.files}.pch")
   [[ $list != */cuda.files ]] || more=("${cuda_flags[@]}")
+  [[ $list != */hip.files ]] || more=("${hip_flags[@]}")
+  if [[ $list == */hip.files && -z $DEVSAN_HIP_ROOT ]]; then
+    sed "s/.*/tidy: skipped &, which needs HIP's headers/" "$list"
+    continue
+  fi
   while read -r file; do
     start clang-tidy --quiet "$file" -- "${flags[@]}" "${more[@]}"
   done <"$list"
