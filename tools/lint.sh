@@ -38,7 +38,7 @@ fi
 
 over sources clang-format --dry-run --Werror
 over builds buildifier -mode=check -lint=warn \
-  -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-sh-binary,-native-sh-test
+  -warnings=-native-cc-binary,-native-cc-common,-native-cc-info,-native-cc-library,-native-cc-test,-native-sh-binary,-native-sh-test
 over scripts shellcheck --external-sources
 [[ ${#compiled[@]} == 0 ]] || tools/tidy.sh "${compiled[@]}" || status=1
 exit $status

@@ -11,11 +11,11 @@ namespace devsan {
 namespace {
 
 // A branch that the optimiser made has no line, so the last instruction that has one stands in.
-const llvm::Instruction& NearestWithLine(const llvm::Instruction& from) {
-  for (const llvm::Instruction* at = &from; at != nullptr; at = at->getPrevNode()) {
+const llvm::Instruction& NearestWithLine(const llvm::Instruction* from) {
+  for (const llvm::Instruction* at = from; at != nullptr; at = at->getPrevNode()) {
     if (at->getDebugLoc() && at->getDebugLoc().getLine() != 0) return *at;
   }
-  return from;
+  return *from;
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ void AddStopPoints(llvm::ArrayRef<llvm::Function*> functions, KernelPlan& plan,
   }
   for (llvm::Instruction* point : points) {
     llvm::IRBuilder<> builder(point);
-    const uint32_t site = plan.sites.Add(NearestWithLine(*point), abi::SiteKind::kLoop);
+    const uint32_t site = plan.sites.Add(NearestWithLine(point), abi::SiteKind::kLoop);
     library.Call(builder, "stop_point",
                  {point->getFunction()->getArg(kThreadParameter), builder.getInt32(site)});
   }

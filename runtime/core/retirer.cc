@@ -112,7 +112,7 @@ void Retirer::TellProgress(Backlogged& stream, Clock::duration running_for) {
                                           " of its ", blocks, " blocks have ended"),
                            .kernel = launch.facts.kernel});
   }
-  const double hours = ended == 0 ? 0 : running_for / 3600.0s * static_cast<double>(blocks / ended);
+  const double hours = ended == 0 ? 0 : running_for / 3600.0s * blocks / ended;
   if (last == 0s && hours > 1) {
     reports_.Report(Notice{
         .text = Concat("at its present rate, this launch of ", blocks, " blocks would take ",

@@ -95,8 +95,8 @@ check_bazel() (
     cp -r "$root/third_party/offline/$name" "$scratch"
     echo "common --override_repository=$name=$scratch/$name"
   done >>.bazelrc
-  echo "startup --output_base=$scratch/bazel-output" >>.bazelrc
-  echo 'test --test_output=errors --test_env=DEVSAN_OPTIONS' >>.bazelrc
+  printf '%s\n' "startup --output_base=$scratch/bazel-output" \
+    'test --test_output=errors --test_env=DEVSAN_OPTIONS' >>.bazelrc
   trap 'bazel shutdown' EXIT
   expect 3 'fill_test\.cu:8.*out-of-bounds.*correct_test +PASSED.*faulty_test +FAILED' bazel test //...
   expect 3 'fill_test\.cu:8.*out-of-bounds.*plain_test +FAILED' \
