@@ -26,6 +26,7 @@ bool OffloadBundle::StartsLikeOne(std::string_view bytes) {
 }
 
 std::optional<OffloadBundle> OffloadBundle::TryParse(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the function holds the size
   return TryParse(bytes.data(), [&](uint64_t size) { return size <= bytes.size(); });
 }
 
