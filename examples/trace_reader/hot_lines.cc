@@ -1,7 +1,7 @@
 // Lists the source lines of kernels that move the most global memory, from a trace.
 //
-//   c++ -std=c++17 hot_lines.cc -I PREFIX/include -L PREFIX/lib -ldevsan-trace -pthread -o hot_lines
-//   sanitizer-run --record run.trace ./app
+//   c++ -std=c++17 hot_lines.cc -I PREFIX/include -L PREFIX/lib -ldevsan-trace -pthread -o
+//   hot_lines sanitizer-run --record run.trace ./app
 //   ./hot_lines run.trace [LAUNCHES]
 //
 // A GPU moves memory in sectors of 32 bytes. A line that uses little of what it moves is not

@@ -23,10 +23,10 @@
 
 #define DEVSAN_TRACEPOINT(...) DEVSAN_INTERNAL_TRACEPOINT(__COUNTER__, __VA_ARGS__)
 #define DEVSAN_INTERNAL_TRACEPOINT(number, ...) DEVSAN_INTERNAL_NUMBERED(number, __VA_ARGS__)
-#define DEVSAN_INTERNAL_NUMBERED(number, ...)                   \
-  struct DevsanHere##number {};                                 \
-  const ::devsan::Tracepoint devsan_tracepoint_##number(        \
-      DEVSAN_INTERNAL_LOCAL_TYPE(DevsanHere##number), __func__, \
+#define DEVSAN_INTERNAL_NUMBERED(number, ...)                               \
+  struct DevsanHere##number {};                                             \
+  const ::devsan::Tracepoint devsan_tracepoint_##number(                    \
+      DEVSAN_INTERNAL_LOCAL_TYPE(DevsanHere##number), __builtin_FUNCTION(), \
       ::devsan::Tracepoint::Details{__VA_ARGS__})
 
 namespace devsan {

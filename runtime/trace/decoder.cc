@@ -124,8 +124,8 @@ const char* Decoder::DeliverAccesses(const RawEvent& raw) {
         uint64_t{pack.warp} * kernel.warp_size + std::bit_width(access.lanes) - 1;
     if (access.lanes == 0 || !Holds(*access.launch, access.block, last_thread))
       return "an access has no thread";
-    if (!FillAddresses(pack, last_addresses[pack.site] += pack.address_step, access))
-      return kMalformed;
+    const uint64_t address = last_addresses[pack.site] += pack.address_step;
+    if (!FillAddresses(pack, address, access)) return kMalformed;
     totals_.accesses += std::popcount(access.lanes);
     for (Listener* listener : listeners_) listener->OnWarpAccess(access);
     if (IsStopped()) break;

@@ -197,7 +197,10 @@ class FieldReader {
     return Spend() && Take(list.emplace_back());
   }
 
-  bool Spend() { return budget_ != 0 && --budget_ != 0; }
+  bool Spend() {
+    if (budget_ != 0) --budget_;
+    return budget_ != 0;
+  }
 
   size_t& budget_;
   bool is_valid_ = true;
