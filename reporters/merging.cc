@@ -106,13 +106,16 @@ int Gravity(const Bug& bug) {
   return bug.cause == Cause::kMissingBarrier ? 2 : 3;
 }
 
-void BugSet::Add(Bug bug) {
+void BugSet::NoteRace(const Bug& bug) {
+  // A warning must not hide an error.
+  if (!bug.IsRace() || !bug.IsError()) return;
   for (const Site& site : bug.sites) {
-    // Without lines, a key stands for a whole kernel: too coarse for a warning to hide an error.
-    if (bug.IsRace() && site.type != AccessType::kWrite && (bug.IsError() || HasLines(site))) {
-      racing_reads_.insert(SiteKey(bug, site));
-    }
+    if (site.type != AccessType::kWrite) racing_reads_.insert(SiteKey(bug, site));
   }
+}
+
+void BugSet::Add(Bug bug) {
+  NoteRace(bug);
   const auto [slot, is_new] = index_of_key_.try_emplace(MergeKey(bug), entries_.size());
   if (is_new) {
     entries_.push_back(std::move(bug));

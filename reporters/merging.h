@@ -22,6 +22,8 @@ int Gravity(const Bug& bug);
 class BugSet {
  public:
   void Add(Bug bug);
+  // For a bug that is not added. If it is a race, it still explains an uninitialized read.
+  void NoteRace(const Bug& bug);
 
   // Entries keep their indexes, which follow the order of arrival.
   size_t EntryCount() const { return entries_.size(); }

@@ -97,6 +97,13 @@ TEST(Merging, ReportsARacingReadAsTheRaceAlone) {
   EXPECT_EQ(Merged({unwritten, race}).at(0).kind, FindingKind::kDataRace);
   EXPECT_EQ(Merged({race, unwritten}).size(), 1);
   EXPECT_EQ(Merged({unwritten, Race(SiteAt(kWrite, 9), SiteAt(kRead, 5))}).size(), 2);
+  Bug warning = race;
+  warning.severity = Severity::kWarning;
+  EXPECT_EQ(Merged({unwritten, warning}).size(), 2);
+  BugSet with_suppressed_race;
+  with_suppressed_race.NoteRace(race);
+  with_suppressed_race.Add(unwritten);
+  EXPECT_TRUE(with_suppressed_race.Bugs().empty());
 }
 
 TEST(Merging, TellsFailedCallsApartBySiteAndStatus) {

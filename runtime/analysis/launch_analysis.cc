@@ -196,8 +196,10 @@ class LaunchAnalysis::State {
                              record.address < launch_->description->reserved_shared_size;
     if (is_reserved && verdict->cause == Cause::kSameValue) return;
 
-    racing_sites_.insert(record.site);
-    if (same_launch) racing_sites_.insert(other.site);
+    if (verdict->severity == Severity::kError) {
+      racing_sites_.insert(record.site);
+      if (same_launch) racing_sites_.insert(other.site);
+    }
     const FindingKind kind = same_launch ? FindingKind::kDataRace : FindingKind::kStreamRace;
     Count(record, {kind, *verdict, record.site, other.site, other_launch.id}, [&] {
       Finding finding = launch_->NewFinding(kind, verdict->cause);

@@ -92,8 +92,14 @@ Result<std::string> ExpandOutputPath(std::string_view pattern, int process_id) {
       Append(path, process_id);
     } else if (const size_t end = rest.find('}');
                rest.starts_with("%q{") && end != std::string_view::npos) {
-      const char* value = std::getenv(Concat(rest.substr(3, end - 3)).c_str());
-      path += value == nullptr ? "" : value;
+      const std::string name(rest.substr(3, end - 3));
+      const char* value = std::getenv(name.c_str());
+      if (value == nullptr) {
+        return Error{ErrorKind::kInvalidValue,
+                     Concat("the file name '", pattern, "' needs the variable ", name,
+                            ", which is not set")};
+      }
+      path += value;
       taken = end + 1;
     } else {
       return Error{ErrorKind::kInvalidValue,
@@ -122,6 +128,10 @@ Failure CheckWritable(const std::string& path) {
   const bool is_stream = IsStream(path);
   if (access(path.c_str(), W_OK) != 0 && (is_stream || errno != ENOENT)) return CannotWrite(path);
   return is_stream ? std::nullopt : WriteBeside(path, [](int) { return true; }, /*replace=*/false);
+}
+
+void RemoveStale(const std::string& path) {
+  if (!path.empty() && !IsStream(path)) unlink(Target(path).c_str());
 }
 
 Failure WriteWhole(const std::string& path, std::string_view text) {

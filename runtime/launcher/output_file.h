@@ -17,6 +17,8 @@ bool IsStream(const std::string& path);
 
 // Changes nothing on disk.
 Failure CheckWritable(const std::string& path);
+// Leaves streams alone, and a link in place.
+void RemoveStale(const std::string& path);
 // Readers see the old file or the whole new one.
 Failure WriteWhole(const std::string& path, std::string_view text);
 

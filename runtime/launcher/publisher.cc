@@ -110,6 +110,12 @@ Failure Publisher::PrepareOutputs(int process_id) {
       return Error{ErrorKind::kInvalidValue, Concat("two reports would both go to ", *path)};
     }
   }
+  if (options_.command == Command::kRun) {
+    // An earlier run's clean report must not outlive a run that never gets to write its own.
+    for (const std::string* path : paths) {
+      if (path != &paths_.log) RemoveStale(*path);
+    }
+  }
   if (paths_.log.empty()) return std::nullopt;
   Result<int> log = OpenForWriting(paths_.log);
   if (!log) return log.error();
@@ -210,7 +216,9 @@ void Publisher::Finish(report::Report& report, bool list_bugs) {
   account_for(std::nullopt);
   if (profiler_) report.profile = &profiler_->profile();
   account_for(WriteFiles(report));
-  const bool is_clean = report.bugs.empty() && !report.HasGaps();
+  const report::Summary& summary = report.summary;
+  const bool is_clean = report.bugs.empty() && !report.HasGaps() && summary.program_signal == 0 &&
+                        (summary.launches == 0 || report.CheckedLaunches() != 0);
   list_bugs =
       list_bugs && (options_.print_limit == 0 || report.bugs.size() <= options_.print_limit);
   if (!options_.quiet || !is_clean) {

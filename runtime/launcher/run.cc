@@ -41,7 +41,10 @@ Result<Run> Run::Create(const Options& options, int process_id) {
 
 bool Run::Admits(report::Bug& bug) {
   const bool has_all_verdicts = !options_.outputs.trace.empty() || !options_.replayed.empty();
-  return (!has_all_verdicts || IsWanted(bug.kind, options_.runtime)) && bug_filter_.Admits(bug);
+  if (has_all_verdicts && !IsWanted(bug.kind, options_.runtime)) return false;
+  if (bug_filter_.Admits(bug)) return true;
+  bugs_.NoteRace(bug);
+  return false;
 }
 
 void Run::Add(report::Bug bug) {

@@ -80,7 +80,6 @@ void Tidy(report::Stack& stack, const std::string& kernel) {
 }  // namespace
 
 Symbolizer::Symbolizer() = default;
-Symbolizer::Symbolizer(Symbolizer&& other) noexcept = default;
 Symbolizer::~Symbolizer() = default;
 
 const report::Stack& Symbolizer::FramesAt(const std::string& module, uint64_t offset) {

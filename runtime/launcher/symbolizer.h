@@ -20,7 +20,6 @@ namespace devsan {
 class Symbolizer {
  public:
   Symbolizer();
-  Symbolizer(Symbolizer&& other) noexcept;
   ~Symbolizer();
 
   // Leaves out the runtime's frames, the compiler's stubs for launching `kernel`, and the C

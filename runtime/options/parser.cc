@@ -232,6 +232,11 @@ Result<Options> ParseOptions(std::string_view variable,
   }
   if (Failure failure = Parser(options, command_line).Run()) return *failure;
   if (Failure failure = CheckTraceOptions(options)) return *failure;
+  if ((options.runtime.checks & (abi::kExactRaces | abi::kCheckRaces)) == abi::kExactRaces &&
+      options.outputs.trace.empty() && options.replayed.empty()) {
+    return Usage(
+        "--exact changes only how races are checked; add --tool racecheck, or leave it out");
+  }
   options.runtime.filters_kernels = !options.kernel_names.empty() ||
                                     !options.excluded_kernel_names.empty() ||
                                     !options.kernel_lists.empty();

@@ -216,7 +216,7 @@ constexpr OptionSpec kTable[] = {
      .help = "How many host threads run kernels. The default is one for each core.",
      .apply = [](Options& o, Value v) { o.runtime.jobs = v.number; },
      .min = 1,
-     .max = 4096},
+     .max = 1024},
     {kVirtualDevice, "seed", kNumber,
      "Varies the order of blocks and warps. One job and one seed repeat exactly.",
      [](Options& o, Value v) { o.runtime.seed = v.number; }},

@@ -35,6 +35,8 @@ expect 126 'it is a folder' sanitizer-run "$PWD"
 expect 125 'no program' sanitizer-run
 expect 125 'never used a device' sanitizer-run true
 expect 0 '^$' sanitizer-run -q "$app" fit
+expect 0 'NO KERNEL WAS CHECKED' sanitizer-run -q --kernel-name-exclude fit "$app" fit
+expect 134 'ended by signal 6' sanitizer-run -q "$app" fit abort
 expect 0 '^text$' sh -c 'sanitizer-run --require-cuda-init no cat <text 2>/dev/null'
 
 # Both compilers' launch stubs are hidden, and repeats merge across launches.
@@ -96,7 +98,12 @@ expect 0 '2 findings suppressed.*unused suppression data-race:nothing' \
 expect 125 'its folder does not exist' sanitizer-run --json missing/r.json touch ran
 expect 125 'both go to' sanitizer-run --json r --sarif ./r touch ran
 expect 125 '% must start' sanitizer-run --log-file 'r%x' touch ran
+expect 125 'needs the variable UNSET' sanitizer-run --json 'r%q{UNSET}.json' touch ran
+expect 125 'add --tool racecheck' sanitizer-run --exact --tool memcheck touch ran
 expect 1 '' test -e ran
+expect 0 '' sanitizer-run --json stale.json "$app" fit
+expect 127 '' sanitizer-run --json stale.json ./missing
+expect 1 '' test -e stale.json
 expect 125 'No space left' sanitizer-run --json /dev/full "$app" fit
 mkdir 'é out'
 NAME=n expect 1 '' sanitizer-run --junit 'é out/%q{NAME}%%.%p.xml' "$app" overrun
