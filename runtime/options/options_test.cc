@@ -76,7 +76,7 @@ TEST(Options, ReadSizesArchitecturesAndSeconds) {
   EXPECT_EQ(Parse("--virtual-memory 4096").runtime.virtual_memory, 4096);
   for (const char* bad : {"--virtual-memory 1X", "--virtual-memory G", "--virtual-memory 1e30",
                           "--jobs 0", "--seed -1", "--seed 1x", "--error-exitcode 256",
-                          "--kernel-timeout nan", "--kernel-timeout=", "--virtual-arch gfx90a"}) {
+                          "--kernel-timeout nan", "--kernel-timeout=", "--virtual-arch gfx9"}) {
     EXPECT_NE(ErrorOf(bad).find(" takes "), std::string::npos) << bad;
   }
 }
