@@ -120,7 +120,6 @@ __global__ void FetchEach(cudaTextureObject_t texture, int* out) {
 
 // A fetch beyond the texture gives zero, but the texture must lie inside its memory.
 // expect: out-of-bounds accesses.0.type=read
-// known to fail on clang: the stack ends in the header, because Mark skips texture instructions
 TWINS(texture_is_longer_than_its_memory) {
   Array<short> data(8, [](int i) { return -i; });
   Array<int> out(12);
@@ -143,7 +142,6 @@ __global__ void AddOne(cudaSurfaceObject_t surface, int shift) {
 
 // The column past a row's end would land in the next row.
 // expect: out-of-bounds accesses.0.type=write
-// known to fail on clang: the stack ends in the header, because Mark skips texture instructions
 TWINS(surface_write_past_a_row) {
   const Image<int> image({4, 3}, {}, Index, cudaArraySurfaceLoadStore);
   cudaSurfaceObject_t surface;

@@ -53,6 +53,11 @@ llvm::Expected<ExpandedKernel> Expand(MarkedKernel kernel, abi::Target target, a
   DeviceLibrary library(*kernel.module, target);
   Prepare(kernel);
   KernelPlan plan = PlanKernel(kernel, target, checks);
+  if (plan.description.calls != 0 && target.kind != abi::Target::Kind::kCpu) {
+    return llvm::createStringError(
+        "the kernel allocates memory, launches kernels or calls the runtime, which is not "
+        "supported on a GPU; use --device cpu");
+  }
   // The other checks cost so much more than bounds that a second copy of them would not pay.
   if (checks != abi::kNoChecks && (checks & (abi::kCheckRaces | abi::kCheckUnwritten)) == 0) {
     PlanGuards(*kernel.module, plan);
@@ -85,9 +90,6 @@ llvm::Expected<ExpandedKernel> Expand(MarkedKernel kernel, abi::Target target, a
   }
 
   plan.description.sites = plan.sites.sites();
-  plan.description.has_line_info = llvm::any_of(plan.description.sites, [](const abi::Site& site) {
-    return !site.stack.empty() && site.stack.front().line != 0;
-  });
   return ExpandedKernel{std::move(kernel.module), entry, std::move(plan.description)};
 }
 

@@ -36,7 +36,7 @@ struct MarkedKernel {
   uint32_t architecture = 0;             // Of the PTX: 80 for sm_80.
   bool architecture_specific = false;    // sm_90a
   uint32_t warp_size = abi::kWarpSize;
-  bool foreign = false;  // Its accesses were marked after another compiler had optimised them.
+  abi::ClusterUse cluster;
 };
 
 // Upper case marks a constant operand. T is any integer type of 8 to 256 bits; a vector access is
@@ -64,9 +64,10 @@ enum class Marker : uint8_t {
   kWarp,     // i64 (i32 OP, i32 mask, i64 value, i32 source, i32 clamp); see abi::WarpOp
   kFence,    // void (i32 SCOPE)
 
-  kPrintf,  // i32 (i64 format, i64 arguments)
-  kAssert,  // void (i64 message); the constant 0 for a trap. It does not return.
-  kExit,    // void (). It does not return.
+  kPrintf,      // i32 (i64 format, i64 arguments)
+  kDeviceCall,  // i64 (i32 CALL, i64 arguments...); see abi/device_call.h
+  kAssert,      // void (i64 message); the constant 0 for a trap. It does not return.
+  kExit,        // void (). It does not return.
 };
 
 // Operand positions of kLoad, kStore and kAtomic.

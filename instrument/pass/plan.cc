@@ -120,6 +120,7 @@ class Planner {
   }
 
   KernelPlan Run() {
+    NoteDeviceCalls();
     for (llvm::Function& function : *kernel_.module) {
       if (!function.isDeclaration()) PlanFunction(function);
     }
@@ -131,12 +132,26 @@ class Planner {
     plan_.traits.root_count = plan_.description.roots.size();
     plan_.description.has_clock |= plan_.traits.has_flags != 0;
     LayOutSharedMemory();
+    plan_.description.cluster = kernel_.cluster;
+    for (const abi::SharedVariable& moved : kernel_.cluster.variables) {
+      plan_.description.static_shared_size += moved.size;
+    }
     ChooseInlinedChecks();
     return std::move(plan_);
   }
 
  private:
   bool Enabled(abi::Checks check) const { return (plan_.traits.checks & check) != 0; }
+
+  void NoteDeviceCalls() {
+    for (llvm::Function& function : *kernel_.module) {
+      for (const llvm::User* user : function.users()) {
+        if (MarkerOf(user) != Marker::kDeviceCall) break;
+        plan_.description.calls |= abi::BitOf(
+            static_cast<abi::DeviceCall>(ConstantOperand(*llvm::cast<llvm::CallInst>(user), 0)));
+      }
+    }
+  }
 
   void PlanFunction(llvm::Function& function) {
     const llvm::DominatorTree dominators(function);
@@ -220,6 +235,10 @@ class Planner {
         Enabled(abi::kAllChecks) ? ObjectOf(call, origins) : PlannedObject{.space = SpaceOf(call)};
     access.info.space = access.object.space;
     access.first_check = &call;
+    if ((plan_.description.calls & abi::kCallsThatFree) != 0 && access.object.root != nullptr &&
+        access.object.array == nullptr && !IsStatic(access.object.root)) {
+      access.object.only_for = &call;
+    }
     if (access.object.root == nullptr) access.flags |= device::kNoObject;
     if (!call.use_empty()) access.flags |= device::kResultUsed;
     if (waits.polls.contains(&call)) access.flags |= device::kPolls;
@@ -266,7 +285,7 @@ class Planner {
       (space == Space::kShared ? shared_usage_[ConstantOperand(variable, 0)]
                                : AddRoot(variable, abi::Root::Kind::kVariable).usage)
           .Add(usage);
-    } else if (marker == Marker::kParameter &&
+    } else if (marker == Marker::kParameter && access.object.only_for == nullptr &&
                (plan_.root_indices.contains(root) ||
                 plan_.description.roots.size() < kMostParameterRoots)) {
       AddRoot(*llvm::cast<llvm::CallInst>(root), abi::Root::Kind::kParameter).usage.Add(usage);

@@ -19,6 +19,8 @@ struct PlannedObject {
   llvm::Value* array = nullptr;
   uint64_t array_size = 0;
   abi::Space space = abi::Space::kGeneric;
+  // Set if the object may be freed while the kernel runs, and is looked up for this access alone.
+  const llvm::Instruction* only_for = nullptr;
 
   auto operator<=>(const PlannedObject&) const = default;
 };

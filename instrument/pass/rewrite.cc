@@ -158,6 +158,8 @@ class Rewriter {
       }
       case Marker::kPrintf:
         return Call("printf", {operand(0), operand(1)});
+      case Marker::kDeviceCall:
+        return ReplaceDeviceCall(call);
       case Marker::kAssert:
         return Call("assert", {operand(0), Site(call, abi::SiteKind::kAssert)});
       case Marker::kExit:
@@ -241,6 +243,17 @@ class Rewriter {
     unwritten_.Set(
         &call, {builder_.CreateExtractValue(checked, 1), builder_.CreateExtractValue(checked, 2)});
     return builder_.CreateExtractValue(checked, 0);
+  }
+
+  llvm::Value* ReplaceDeviceCall(llvm::CallInst& call) {
+    llvm::Type* word = builder_.getInt64Ty();
+    llvm::Value* words = llvm::IRBuilder<>(&function_.getEntryBlock().front())
+                             .CreateAlloca(llvm::ArrayType::get(word, abi::kDeviceCallArguments));
+    for (const auto& [index, argument] : llvm::enumerate(llvm::drop_begin(call.args()))) {
+      CheckUse(call, argument);
+      builder_.CreateStore(argument, builder_.CreateConstInBoundsGEP1_32(word, words, index));
+    }
+    return Call("device_call", {call.getArgOperand(0), words, Site(call, abi::SiteKind::kOther)});
   }
 
   llvm::Value* ReplaceBarrier(llvm::CallInst& call) {

@@ -52,7 +52,7 @@ Views::Views(llvm::Function& function, const KernelPlan& plan, DeviceLibrary& li
             ? prologue_end_
             : PlaceFor(uses_dominators[object],
                        object.array != nullptr ? object.array : object.root, dominators, loops);
-    llvm::IRBuilder<> builder(place);
+    llvm::IRBuilder<> builder(object.only_for != nullptr ? uses_dominators[object] : place);
     view = Emit(builder, object);
   }
 }

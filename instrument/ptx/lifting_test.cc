@@ -227,14 +227,12 @@ TEST(Marks, GiveTheAccessesInTheirScopeAnObjectAndAStack) {
       st.u8 [%l0], 2;)",
                                  variable + "};");
   ASSERT_EQ(lifted.error, "");
-  EXPECT_FALSE(lifted.foreign);
   EXPECT_TRUE(lifted.module.variables.empty());
   const auto stores = lifted.Named("devsan.store");
   EXPECT_EQ(Strings(&stores.at(0).operands[2], &stores.at(0).operands[4]), (Strings{"?", "40"}));
   EXPECT_EQ(stores[0].stack, "inner@/a.cu:3:2 < k@/a.cu:7:1");
   EXPECT_EQ(stores[0].local_name, "buffer");
   EXPECT_EQ(Strings(&stores.at(1).operands[2], &stores.at(1).operands[4]), (Strings{"0", "0"}));
-  EXPECT_TRUE(LiftBody("").foreign);
 }
 
 TEST(SpeculatedLoads, HappenOnlyWhenTheirValueIsUsed) {

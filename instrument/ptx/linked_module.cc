@@ -26,7 +26,8 @@ abi::Space SpaceOf(const Declaration& variable) {
 }  // namespace
 
 abi::KernelSignature SignatureOf(const Function& kernel) {
-  abi::KernelSignature signature{.name = kernel.name.str(), .max_threads = kernel.max_threads};
+  abi::KernelSignature signature{
+      .name = kernel.name.str(), .max_threads = kernel.max_threads, .cluster = kernel.cluster};
   for (const Declaration& parameter : kernel.parameters) {
     // Saturating, so that the limit on their size cannot be passed by wrapping around.
     const auto offset = static_cast<uint32_t>(

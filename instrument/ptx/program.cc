@@ -1,5 +1,7 @@
 #include "instrument/ptx/program.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <utility>
 
 #include "instrument/ptx/fat_binary.h"
@@ -27,9 +29,10 @@ llvm::Expected<std::unique_ptr<Program>> Program::Read(const std::vector<std::st
 abi::ModuleDescription Program::Describe() const {
   abi::ModuleDescription description{.architecture = module_->architecture(),
                                      .variables = module_->variables()};
-  for (const LinkedFunction& function : module_->functions()) {
+  for (const auto& [index, function] : llvm::enumerate(module_->functions())) {
     if (function.syntax->is_kernel && function.IsDefined()) {
-      description.kernels.push_back(SignatureOf(*function.syntax));
+      description.kernels.emplace_back(SignatureOf(*function.syntax)).address =
+          FunctionAddress(index);
     }
   }
   return description;

@@ -80,7 +80,6 @@ Lifted Lift(const std::vector<std::string>& images, uint32_t architecture) {
     if (function.hasInternalLinkage()) function.addFnAttr(llvm::Attribute::AlwaysInline);
   }
   RunPasses(*kernel->module, "always-inline,function(sroa,early-cse,instsimplify,adce)");
-  lifted.foreign = kernel->foreign;
   llvm::raw_string_ostream(lifted.ir) << *kernel->entry;
   const llvm::PostDominatorTree later(*kernel->entry);
   for (const llvm::Instruction& instruction : llvm::instructions(*kernel->entry)) {

@@ -19,7 +19,6 @@ std::string KernelWith(const std::string& body, const std::string& before = "");
 struct Lifted {
   std::string error;
   abi::ModuleDescription module;
-  bool foreign = false;
   std::string ir;  // Of the entry, after inlining and simplification.
 
   // One for each call in `ir`, of a marker or of inline PTX.

@@ -9,6 +9,7 @@
 
 #include <stdint.h>
 
+#include "runtime/abi/device_call.h"
 #include "runtime/abi/object.h"
 #include "runtime/abi/record.h"
 #include "runtime/abi/ring.h"
@@ -69,7 +70,10 @@ struct alignas(16) Launch {
   // each slot zeroed, or leaves `scratch` null and adds the bytes to the block's shared memory, at
   // the next multiple of kScratchHeaderSize. The virtual device gives each block its own, through
   // CpuBlock.
-  uint8_t* scratch;
+  union {
+    uint8_t* scratch;
+    CallServer* calls;  // In its place on the virtual device, if the kernel makes any.
+  };
   uint32_t scratch_slots;
   uint32_t scratch_size;
 

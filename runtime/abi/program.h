@@ -4,6 +4,7 @@
 // CodegenReply, written with runtime/support/serialize.h.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -78,9 +79,13 @@ struct KernelSignature {
   std::string name;  // Mangled.
   std::vector<Parameter> parameters;
   uint32_t parameter_size = 0;
-  uint32_t max_threads = 0;  // From __launch_bounds__, or zero.
+  uint32_t max_threads = 0;           // From __launch_bounds__, or zero.
+  std::array<uint32_t, 3> cluster{};  // From __cluster_dims__, or zero.
+  uint64_t address = 0;               // By which its module's kernels name it.
 
-  void serialize(auto& archive) { archive(name, parameters, parameter_size, max_threads); }
+  void serialize(auto& archive) {
+    archive(name, parameters, parameter_size, max_threads, cluster, address);
+  }
 };
 
 struct ModuleDescription {
@@ -129,6 +134,15 @@ struct SharedVariable {
   void serialize(auto& archive) { archive(name, offset, size); }
 };
 
+// See cluster.h.
+struct ClusterUse {
+  bool is_known = false;                  // The kernel takes ClusterParameters.
+  bool is_joined = false;                 // It needs their memory and barriers.
+  std::vector<SharedVariable> variables;  // In each block's part of that memory, lowest first.
+
+  void serialize(auto& archive) { archive(is_known, is_joined, variables); }
+};
+
 struct KernelDescription {
   std::vector<Site> sites;
   std::vector<Root> roots;
@@ -146,7 +160,8 @@ struct KernelDescription {
 
   uint32_t warp_size = kWarpSize;
   bool has_clock = false;  // It has barriers, fences or warp operations.
-  bool has_line_info = false;
+  DeviceCalls calls = 0;
+  ClusterUse cluster;
 
   uint32_t ScratchSize(uint32_t dynamic_shared_size) const {
     const uint32_t size =
@@ -158,7 +173,7 @@ struct KernelDescription {
   void serialize(auto& archive) {
     archive(sites, roots, other_objects, shared_variables, reserved_shared_size, static_shared_size,
             dynamic_shared_offset, local_size, fixed_scratch_size, scratch_per_dynamic_byte,
-            warp_size, has_clock, has_line_info);
+            warp_size, has_clock, calls, cluster);
   }
 };
 

@@ -6,7 +6,7 @@
 namespace devsan::abi {
 
 // Changes with any layout in this folder. Compiled kernels are cached under it.
-inline constexpr uint32_t kVersion = 4;
+inline constexpr uint32_t kVersion = 5;
 
 // `address`, `operand` and `detail` are zero where a kind does not name them.
 enum class RecordKind : uint8_t {

@@ -150,8 +150,7 @@ static_assert(LayOut(false, [](auto...) {}) == offsetof(cudaDeviceProp, unifiedF
 int AttributeOf(const Device& device, cudaDeviceAttr attribute) {
   // We lack these, whatever the device can do.
   for (const cudaDeviceAttr lacking :
-       {cudaDevAttrPageableMemoryAccess, cudaDevAttrPageableMemoryAccessUsesHostPageTables,
-        cudaDevAttrClusterLaunch}) {
+       {cudaDevAttrPageableMemoryAccess, cudaDevAttrPageableMemoryAccessUsesHostPageTables}) {
     if (attribute == lacking) return 0;
   }
   if (attribute == cudaDevAttrIpcEventSupport ||
@@ -159,6 +158,8 @@ int AttributeOf(const Device& device, cudaDeviceAttr attribute) {
     static_assert(cudaMemHandleTypePosixFileDescriptor == 1);
     return device.IsVirtual() ? 1 : 0;
   }
+  if (attribute == cudaDevAttrClusterLaunch)
+    return device.IsVirtual() && device.architecture() >= 90 ? 1 : 0;
   // Textures and surfaces are our own on every device.
   if (const int limit = ArrayLimit(attribute); limit != 0) return limit;
   return device.backend().Attribute(attribute).value_or(0);

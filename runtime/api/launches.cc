@@ -5,13 +5,15 @@
 #include "runtime/api/call.h"
 #include "runtime/api/operations.h"
 #include "runtime/api/session.h"
+#include "runtime/core/clusters.h"
 #include "runtime/core/launch_calls.h"
 
 namespace devsan::api {
 namespace {
 
 Status Launch(Call& call, const void* function, dim3 grid, dim3 block, void** arguments,
-              size_t shared_size, cudaStream_t stream, bool cooperative, void** extra = nullptr) {
+              size_t shared_size, cudaStream_t stream, bool cooperative, void** extra = nullptr,
+              const Dim3& cluster = {}) {
   call.IsLaunch(TheModules().FindKernel(function));
   std::shared_ptr<Queue> queue;
   DEVSAN_TRY(call.FindQueue(stream, queue));
@@ -26,6 +28,7 @@ Status Launch(Call& call, const void* function, dim3 grid, dim3 block, void** ar
                         .kernelParams = arguments,
                         .extra = extra},
                        shared_size, cooperative));
+  std::get<KernelLaunch>(operations.front()).cluster = cluster;
   return Submit(call.runtime(), call.site(), queue, std::move(operations));
 }
 
@@ -72,8 +75,22 @@ Status FindPacked(void* const* extra, std::string_view& packed) {
   return {};
 }
 
-[[noreturn]] void RefuseClusters() {
-  Refuse("thread block clusters are not supported; launch the kernel without a cluster size");
+Dim3 ClusterIn(const cudaLaunchConfig_t& config) {
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    const auto& size = attribute.val.clusterDim;
+    if (attribute.id == cudaLaunchAttributeClusterDimension) return {size.x, size.y, size.z};
+  }
+  return {};
+}
+
+Status CountResidentBlocks(Call& call, const void* function, const cudaLaunchConfig_t* config,
+                           int& blocks) {
+  DEVSAN_TRY(NeedPointer(config));
+  const dim3 block = config->blockDim;
+  DEVSAN_TRY(GetOccupancy(call, &blocks, function, static_cast<int>(block.x * block.y * block.z),
+                          config->dynamicSmemBytes));
+  blocks *= static_cast<int>(call.device().limits().multiprocessors);
+  return {};
 }
 
 }  // namespace
@@ -142,13 +159,11 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* fu
         events.push_back(value.programmaticEvent.event);
       } else if (attribute.id == cudaLaunchAttributeLaunchCompletionEvent) {
         events.push_back(value.launchCompletionEvent.event);
-      } else if (attribute.id == cudaLaunchAttributeClusterDimension &&
-                 value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1) {
-        RefuseClusters();
       }
     }
     DEVSAN_TRY(Launch(call, function, config->gridDim, config->blockDim, arguments,
-                      config->dynamicSmemBytes, config->stream, cooperative));
+                      config->dynamicSmemBytes, config->stream, cooperative, nullptr,
+                      ClusterIn(*config)));
     for (cudaEvent_t handle : events) {
       std::shared_ptr<Event> event;
       DEVSAN_TRY(Call::FindEvent(handle, event));
@@ -216,7 +231,7 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
       case cudaFuncAttributeRequiredClusterWidth:
       case cudaFuncAttributeRequiredClusterHeight:
       case cudaFuncAttributeRequiredClusterDepth:
-        if (value > 1) RefuseClusters();
+        if (value > 1) Refuse("a required cluster size cannot be set; give the size at the launch");
         return Status();
       default:
         return InvalidValue("no such attribute can be set");
@@ -263,6 +278,29 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
                                                                    unsigned /*flags*/) {
   return Serve(
       [&](Call& call) { return GetOccupancy(call, blocks, function, threads, shared_size); });
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* function,
+                                                 const cudaLaunchConfig_t* config) {
+  return Serve([&](Call& call) {
+    constexpr int kPortableSize = 8;
+    int blocks = 0;
+    DEVSAN_TRY(CountResidentBlocks(call, function, config, blocks));
+    return Give(size, std::min(blocks, kPortableSize));
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* function,
+                                           const cudaLaunchConfig_t* config) {
+  return Serve([&](Call& call) {
+    const Symbol* kernel = nullptr;
+    const CompiledKernel* compiled = nullptr;
+    int blocks = 0;
+    DEVSAN_TRY(CountResidentBlocks(call, function, config, blocks));
+    DEVSAN_TRY(Inspect(call, function, kernel, compiled));
+    const uint64_t size = Volume(ClusterOf({.cluster = ClusterIn(*config)}, *compiled));
+    return size != 0 ? Give(clusters, blocks / size) : InvalidValue("no cluster size is given");
+  });
 }
 
 cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* shared_size, const void* function,

@@ -2,8 +2,6 @@
 #include <fcntl.h>
 
 #include <cstring>
-#include <map>
-#include <mutex>
 #include <string>
 
 #include "runtime/api/call.h"
@@ -18,9 +16,6 @@ namespace {
 struct Library {
   std::string image;
   Module* module = nullptr;
-
-  std::mutex mutex;
-  std::map<std::string, const Symbol*> kernels;
 };
 
 Handles<Library>& Libraries() {
@@ -91,10 +86,8 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* result, cudaLibrary_t handle, con
   return Serve([&](Call& call) {
     std::shared_ptr<Library> library;
     DEVSAN_TRY(FindIn(call, handle, name, &abi::ModuleDescription::kernels, library));
-    const std::scoped_lock lock(library->mutex);
-    const Symbol*& kernel = library->kernels[name];
-    if (kernel == nullptr) kernel = &TheModules().AddKernel(*library->module, nullptr, name);
-    return Give(result, PointerTo(AddressOf(kernel)));
+    return Give(result,
+                PointerTo(AddressOf(&TheModules().AddKernel(*library->module, nullptr, name))));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/api/session.h"
 
+#include <cuda_runtime_api.h>
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -172,6 +173,9 @@ void Start() {
       options, OpenDevices(options),
       [codegen](const abi::CodegenRequest& request) { return codegen->Run(request); },
       session.reports);
+  runtime->code_words = {
+      [](Code code) { return cudaGetErrorName(static_cast<cudaError_t>(code)); },
+      [](Code code) { return cudaGetErrorString(static_cast<cudaError_t>(code)); }};
   session.runtime = runtime;
   pthread_atfork(nullptr, nullptr, [] { TheSession().forked = true; });
   // A GPU's driver has just registered its own handler, so ours runs before that.

@@ -90,6 +90,8 @@ struct Allocation : Object {
 
   // The rest needs the runtime's lock.
   Planes planes;
+  // A launch that we could not run should perhaps have written it, so its bytes prove nothing.
+  bool spoiled = false;
   std::optional<Moment> freed_on_stream;  // Work that is not ordered after that still reaches it.
 
   bool IsHostVisible() const { return memory.kind != MemoryKind::kDevice; }

@@ -190,6 +190,10 @@ void Collector::TakeUpTo(Device& device, uint64_t tickets) {
   }
 }
 
+void Collector::CatchUp(Device& device) {
+  if (Result<uint64_t> tickets = device.CountTickets()) TakeUpTo(device, *tickets);
+}
+
 void Collector::Finish(Device& device, const std::vector<std::shared_ptr<const Launch>>& launches) {
   // Their records may lie behind a ticket that another launch has yet to fill. With no other
   // launch there is no need to ask a GPU how many tickets there are.

@@ -36,6 +36,9 @@ class Collector {
   // Takes a record that did not come through the ring, after those that did.
   void Add(Device& device, const abi::Record& record);
 
+  // Takes the records that have been sent so far. It calls the back end.
+  void CatchUp(Device& device);
+
   // Whether a launch in which a read raced may have modified the allocation. The race then explains
   // any unwritten bytes in it.
   bool MayHoldRacyReads(uint64_t allocation_begin) const;

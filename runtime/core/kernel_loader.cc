@@ -57,6 +57,7 @@ Result<const CompiledKernel*> KernelLoader::Compile(const Symbol& kernel, Device
     if (!signature) return signature.error();
     Result<abi::CodegenReply> reply = Run(*kernel.module, device, kernel.name, checks);
     if (!reply) return reply.error();
+    if (reply->kernel.calls != 0) reply->image.stack_size += abi::kDeviceCallStackSize;
     Result<std::shared_ptr<LoadedKernel>> code =
         device.backend().Load(kernel.name, reply->kernel, reply->image);
     if (!code) return code.error();

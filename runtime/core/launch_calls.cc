@@ -2,9 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <string>
+#include <utility>
 
+#include "runtime/core/clusters.h"
+#include "runtime/core/graph_calls.h"
+#include "runtime/core/kernel_calls.h"
 #include "runtime/core/launcher.h"
+#include "runtime/core/variables.h"
 #include "runtime/trace/recorder.h"
 
 namespace devsan {
@@ -15,9 +21,7 @@ std::string Text(const Dim3& size) {
          std::to_string(size[2]) + ")";
 }
 
-uint64_t Volume(const Dim3& size) { return uint64_t{size[0]} * size[1] * size[2]; }
-
-Status CheckShape(const char* name, const Dim3& size, const Dim3& limit) {
+Status CheckAxes(const char* name, const Dim3& size, const Dim3& limit) {
   for (int axis = 0; axis < 3; ++axis) {
     if (size[axis] != 0 && size[axis] <= limit[axis]) continue;
     return {Code::kInvalidConfiguration, std::string("the ") + name + " is " + Text(size) +
@@ -26,21 +30,20 @@ Status CheckShape(const char* name, const Dim3& size, const Dim3& limit) {
   return {};
 }
 
+Status TooManyThreads(Code code, const KernelLaunch& launch, const char* who, uint32_t limit) {
+  return {code, "the block has " + std::to_string(Volume(launch.block)) + " threads, but " + who +
+                    " at most " + std::to_string(limit)};
+}
+
 Status CheckConfiguration(Runtime& runtime, const KernelLaunch& launch, const Device& device,
                           const CompiledKernel& kernel) {
   const DeviceLimits& limits = device.limits();
-  DEVSAN_TRY(CheckShape("grid", launch.grid, limits.grid));
-  DEVSAN_TRY(CheckShape("block", launch.block, limits.block));
   const uint64_t threads = Volume(launch.block);
-  const auto too_many = [&](Code code, const char* who, uint32_t limit) {
-    return Status{code, "the block has " + std::to_string(threads) + " threads, but " + who +
-                            " at most " + std::to_string(limit)};
-  };
-  if (threads > limits.block_threads) {
-    return too_many(Code::kInvalidConfiguration, "the device allows", limits.block_threads);
-  }
+  DEVSAN_TRY(CheckShape(launch, device));
+  DEVSAN_TRY(CheckCluster(launch, kernel));
   if (const uint32_t bound = kernel.signature->max_threads; bound != 0 && threads > bound) {
-    return too_many(Code::kInvalidValue, "the kernel's __launch_bounds__ allow", bound);
+    return TooManyThreads(Code::kInvalidValue, launch, "the kernel's __launch_bounds__ allow",
+                          bound);
   }
   if (launch.dynamic_shared_size != 0) {
     const uint32_t limit = DynamicSharedLimit(runtime, *launch.kernel, device, kernel);
@@ -61,7 +64,7 @@ Status CheckConfiguration(Runtime& runtime, const KernelLaunch& launch, const De
 }
 
 Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-                       const KernelLaunch& launch) {
+                       const KernelLaunch& launch, std::shared_ptr<KernelCalls>& parent) {
   Device& device = *queue->device;
   const bool selected = runtime.reports.SelectLaunch(launch.kernel->name);
   abi::Checks checks = selected ? runtime.options.checks : abi::kCheckMemory;
@@ -70,6 +73,9 @@ Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared
   Result<const CompiledKernel*> kernel = runtime.loader.Compile(*launch.kernel, device, checks);
   if (!kernel) return ReportUnchecked(runtime, call, *launch.kernel, kernel.error());
   DEVSAN_TRY(CheckConfiguration(runtime, launch, device, **kernel));
+  if (const Failure obstacle = FindClusterObstacle(launch, **kernel, device)) {
+    return ReportUnchecked(runtime, call, *launch.kernel, *obstacle);
+  }
 
   if ((checks & abi::kCheckRaces) != 0 &&
       !ChooseStampLayout(*(*kernel)->description, launch.grid, launch.block)) {
@@ -82,7 +88,7 @@ Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared
     kernel = runtime.loader.Compile(*launch.kernel, device, checks);
     if (!kernel) return ReportUnchecked(runtime, call, *launch.kernel, kernel.error());
   }
-  return StartLaunch(runtime, call, queue, launch, **kernel, checks, selected);
+  return StartLaunch(runtime, call, queue, launch, **kernel, checks, selected, parent);
 }
 
 // A launch that failed causes no further findings, so all that it might have written counts as
@@ -91,13 +97,85 @@ Status SkipLaunch(Runtime& runtime, const std::shared_ptr<Queue>& queue, Status 
   const Runtime::Lock lock = runtime.Enter();
   Moment moment;
   if (!queue->capture && runtime.Begin(queue, moment).ok()) {
+    runtime.last_unseen_writer = moment.tick;
     runtime.shadows.MarkAllWritten(*queue->device, *queue->stream);
     static_cast<void>(runtime.End(*queue));
   }
   return why;
 }
 
+// What a kernel that we could not run might write: its module's variables, and what it is given.
+void Spoil(Runtime& runtime, const KernelLaunch& launch, const Device& device) {
+  const Runtime::Lock lock = runtime.Enter();
+  if (const auto loaded = runtime.variables.find({launch.kernel->module, &device});
+      loaded != runtime.variables.end()) {
+    for (const std::shared_ptr<Allocation>& variable : loaded->second) {
+      if (variable && variable->kind == ObjectKind::kDeviceVariable) variable->spoiled = true;
+    }
+  }
+  uint64_t pointer = 0;
+  for (size_t at = 0; at + sizeof pointer <= launch.parameters.size(); at += sizeof pointer) {
+    std::memcpy(&pointer, &launch.parameters[at], sizeof pointer);
+    if (const auto allocation = runtime.allocations.Find(pointer, false))
+      allocation->spoiled = true;
+  }
+}
+
+Status EnqueueAlone(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
+                    const KernelLaunch& launch, std::shared_ptr<KernelCalls>& parent) {
+  if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
+  DEVSAN_TRY(queue->device->Health());
+  Status status = CompileAndStart(runtime, call, queue, launch, parent);
+  if (status.ok()) return status;
+  if (status.code == Code::kNoKernelImage) {
+    // Its signature was found, so the module can be described.
+    static_cast<void>(LoadModule(runtime, *launch.kernel->module, *queue->device));
+    Spoil(runtime, launch, *queue->device);
+  }
+  return SkipLaunch(runtime, queue, status);
+}
+
+// Children start once their parent has ended, as a GPU may also have it. Each child's descendants
+// come before the next child. Chains of launches can be long, so this does not recurse.
+Status EnqueueDescendants(Runtime& runtime, CallSite call, std::shared_ptr<Queue> queue,
+                          std::shared_ptr<KernelCalls> parent) {
+  Device& device = *queue->device;
+  Lanes lanes(runtime, device);
+  std::vector<ChildStep> stack;
+  while (true) {
+    if (parent) {
+      Runtime::Lock lock = runtime.Enter();
+      const Status drained = runtime.Drain(lock, *queue);
+      lock.unlock();
+      // The program hears of a kernel's fault from its next call.
+      if (!drained.ok()) return device.Health().ok() ? drained : Status();
+      std::vector<ChildStep> steps;
+      DEVSAN_TRY(std::exchange(parent, nullptr)->TakeWork(queue, lanes, steps));
+      std::move(steps.rbegin(), steps.rend(), std::back_inserter(stack));
+    }
+    if (stack.empty()) return {};
+    const ChildStep step = std::move(stack.back());
+    stack.pop_back();
+    queue = step.queue;
+    call.function = step.function;
+    const auto* launch = std::get_if<KernelLaunch>(&step.operation);
+    const Status status = launch != nullptr
+                              ? EnqueueAlone(runtime, call, queue, *launch, parent)
+                              : Submit(runtime, call, queue, {step.operation}, Pace::kGraph);
+    if (!status.ok() && step.report_failure) step.report_failure(status);
+  }
+}
+
 }  // namespace
+
+Status CheckShape(const KernelLaunch& launch, const Device& device) {
+  const DeviceLimits& limits = device.limits();
+  DEVSAN_TRY(CheckAxes("grid", launch.grid, limits.grid));
+  DEVSAN_TRY(CheckAxes("block", launch.block, limits.block));
+  if (Volume(launch.block) <= limits.block_threads) return {};
+  return TooManyThreads(Code::kInvalidConfiguration, launch, "the device allows",
+                        limits.block_threads);
+}
 
 Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                       const void* const* arguments, KernelLaunch& launch,
@@ -130,10 +208,9 @@ Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_
 
 Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                const KernelLaunch& launch) {
-  if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
-  DEVSAN_TRY(queue->device->Health());
-  const Status status = CompileAndStart(runtime, call, queue, launch);
-  return status.ok() ? status : SkipLaunch(runtime, queue, status);
+  std::shared_ptr<KernelCalls> parent;
+  DEVSAN_TRY(EnqueueAlone(runtime, call, queue, launch, parent));
+  return parent ? EnqueueDescendants(runtime, call, queue, std::move(parent)) : Status();
 }
 
 Status InspectKernel(Runtime& runtime, const Symbol& kernel, Device& device,

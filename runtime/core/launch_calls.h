@@ -15,6 +15,10 @@ Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_
                       const void* const* arguments, KernelLaunch& launch,
                       std::optional<std::string_view> packed = std::nullopt);
 
+// The limits that hold for every kernel.
+Status CheckShape(const KernelLaunch& launch, const Device& device);
+
+// If the kernel can launch others, this waits for it, and enqueues those in turn.
 Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                const KernelLaunch& launch);
 

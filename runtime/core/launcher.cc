@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/core/clusters.h"
 #include "runtime/core/host_process.h"
+#include "runtime/core/kernel_calls.h"
 #include "runtime/core/memory_calls.h"
 #include "runtime/core/observation.h"
 #include "runtime/core/variables.h"
@@ -30,16 +32,19 @@ class Launcher {
         checks_(checks) {}
 
   // Nothing if it lacked shadow and got some memory back, so that another try may succeed.
-  std::optional<Status> Run(bool selected, bool may_reclaim) {
+  std::optional<Status> Run(bool selected, bool may_reclaim, std::shared_ptr<KernelCalls>& parent) {
     Runtime::Lock lock = runtime_.Enter();
     runtime_.Throttle(lock, *queue_);
     runtime_.HasUnseenCode();
     DEVSAN_TRY(LoadVariables(runtime_, lock, *request_.kernel->module, *kernel_.module, device_,
                              variables_));
     if (request_.cooperative) DEVSAN_TRY(MakeGridWorkspace(lock));
+    ClusterMemory cluster(runtime_, call_);
+    DEVSAN_TRY(cluster.Prepare(lock, device_, request_, kernel_, parameters_));
     DEVSAN_TRY(runtime_.Begin(queue_, launch_->moment));
     launch_->selected = selected;
     FindRoots();
+    PassSpoilageOn();
     if (const Failure failure = PrepareShadow()) {
       DEVSAN_TRY(runtime_.End(*queue_));
       if (failure->kind != ErrorKind::kOutOfMemory) return runtime_.Fail(*failure, device_);
@@ -48,7 +53,9 @@ class Launcher {
       runtime_.Reclaim();
       return std::nullopt;
     }
-    return Start();
+    Status status = Start(parent);
+    cluster.HandTo(launch_->moment);
+    return status;
   }
 
  private:
@@ -96,8 +103,8 @@ class Launcher {
       if (root.kind == abi::Root::Kind::kVariable) {
         target.allocation = variables_->at(root.index);
         target.object = target.allocation.get();
-      } else if (root.index + sizeof pointer <= request_.parameters.size()) {
-        std::memcpy(&pointer, &request_.parameters[root.index], sizeof pointer);
+      } else if (root.index + sizeof pointer <= parameters_.size()) {
+        std::memcpy(&pointer, &parameters_[root.index], sizeof pointer);
         target = FindTarget(pointer);
       }
       if (target.object != nullptr) {
@@ -113,6 +120,20 @@ class Launcher {
     if (!footprint_.everywhere.Any()) return;
     runtime_.last_searching_launch = launch_->moment.tick;
     for (auto& [allocation, usage] : footprint_.roots) usage.Add(footprint_.everywhere);
+  }
+
+  // What it finds in spoiled memory would be our fault, and not the program's.
+  void PassSpoilageOn() {
+    const auto reads_spoiled = [](const auto& root) {
+      return root.first->spoiled && (root.second.reads || root.second.atomics);
+    };
+    if (std::ranges::none_of(footprint_.roots, reads_spoiled)) return;
+    for (const auto& [allocation, usage] : footprint_.roots)
+      allocation->spoiled |= usage.Modifies();
+    if (!std::exchange(launch_->selected, false)) return;
+    static_cast<void>(ReportUnchecked(
+        runtime_, call_, *request_.kernel,
+        {ErrorKind::kUnsupported, "it reads the results of an earlier launch, which did not run"}));
   }
 
   Need NeedOf(const abi::Usage& usage) const {
@@ -150,7 +171,10 @@ class Launcher {
   Failure AssumeWrites() {
     Shadows& shadows = runtime_.shadows;
     Stream& stream = *queue_->stream;
-    if (footprint_.everywhere.Modifies()) return shadows.MarkAllWritten(device_, stream);
+    if (footprint_.everywhere.Modifies()) {
+      runtime_.last_unseen_writer = launch_->moment.tick;
+      return shadows.MarkAllWritten(device_, stream);
+    }
     for (const auto& [allocation, usage] : footprint_.roots) {
       if (!usage.Modifies()) continue;
       DEVSAN_PASS_ON(
@@ -175,7 +199,7 @@ class Launcher {
 
   std::string Arguments() {
     std::string arguments;
-    arguments.reserve(description_.ParametersOffset() + request_.parameters.size());
+    arguments.reserve(description_.ParametersOffset() + parameters_.size());
     arguments.append(reinterpret_cast<const char*>(&header_), sizeof header_);
     for (const Target& target : targets_) {
       abi::ObjectView view{};
@@ -185,11 +209,11 @@ class Launcher {
       }
       arguments.append(reinterpret_cast<const char*>(&view), sizeof view);
     }
-    arguments += request_.parameters;
+    arguments += parameters_;
     return arguments;
   }
 
-  Status Start() {
+  Status Start(std::shared_ptr<KernelCalls>& parent) {
     const auto shared_size = static_cast<uint32_t>(request_.dynamic_shared_size);
     header_.device = device_.state();
     header_.id = ++runtime_.launches;
@@ -215,6 +239,13 @@ class Launcher {
       collector.Add(device, record);
     };
     PendingWork work{.launch = launch_};
+    if (description_.calls != 0) {
+      const auto calls = std::make_shared<KernelCalls>(runtime_, call_, launch_,
+                                                       *request_.kernel->module, *kernel_.module);
+      header_.calls = calls.get();
+      work.needs = calls;
+      if ((description_.calls & abi::kCallsThatMakeWork) != 0) parent = calls;
+    }
     if (runtime_.options.kernel_timeout_seconds > 0) {
       Result<std::shared_ptr<Marker>> start = queue_->stream->Mark(false);
       if (!start) return runtime_.Fail(start.error(), device_);
@@ -255,6 +286,7 @@ class Launcher {
   const abi::KernelDescription& description_;
   const abi::Checks checks_;
 
+  std::string parameters_ = request_.parameters;
   const Variables* variables_ = nullptr;
   const std::shared_ptr<Launch> launch_ = std::make_shared<Launch>();
   abi::Launch header_{};
@@ -278,9 +310,10 @@ Status ReportUnchecked(Runtime& runtime, const CallSite& call, const Symbol& ker
 
 Status StartLaunch(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                    const KernelLaunch& launch, const CompiledKernel& kernel, abi::Checks checks,
-                   bool selected) {
+                   bool selected, std::shared_ptr<KernelCalls>& parent) {
   const auto attempt = [&](bool may_reclaim) {
-    return Launcher(runtime, call, queue, launch, kernel, checks).Run(selected, may_reclaim);
+    return Launcher(runtime, call, queue, launch, kernel, checks)
+        .Run(selected, may_reclaim, parent);
   };
   const std::optional<Status> status = attempt(true);
   return status ? *status : *attempt(false);

@@ -4,6 +4,11 @@
 
 namespace devsan {
 
+const Symbol& Module::Kernel(const std::string& name) {
+  const std::scoped_lock lock(mutex);
+  return kernels.try_emplace(name, Symbol{this, name}).first->second;
+}
+
 Module& Modules::Add(std::vector<std::string_view> images) {
   const std::scoped_lock lock(mutex_);
   Module& module = modules_.emplace_back();
@@ -11,23 +16,23 @@ Module& Modules::Add(std::vector<std::string_view> images) {
   return module;
 }
 
-const Symbol& Modules::AddKernel(Module& module, const void* key, std::string name) {
-  return Add(kernels_, module, key, std::move(name));
+const Symbol& Modules::AddKernel(Module& module, const void* key, const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  return Add(kernels_, key, module.Kernel(name));
 }
 
 void Modules::AddVariable(Module& module, const void* key, std::string name) {
-  Add(variables_, module, key, std::move(name));
+  const std::scoped_lock lock(mutex_);
+  Add(variables_, key, symbols_.emplace_back(Symbol{&module, std::move(name)}));
 }
 
-const Symbol& Modules::Add(Index& index, Module& module, const void* key, std::string name) {
-  const std::scoped_lock lock(mutex_);
-  const Symbol* symbol = &symbols_.emplace_back(Symbol{&module, std::move(name)});
-  index[symbol] = symbol;
-  if (key == nullptr) return *symbol;
+const Symbol& Modules::Add(Index& index, const void* key, const Symbol& symbol) {
+  index[&symbol] = &symbol;
+  if (key == nullptr) return symbol;
   // Several modules may hold one template's instance, under one key. The first is used.
   const Symbol*& known = index[key];
-  if (known == nullptr || known->module->unloaded) known = symbol;
-  return *symbol;
+  if (known == nullptr || known->module->unloaded) known = &symbol;
+  return symbol;
 }
 
 const Symbol* Modules::Find(const Index& index, const void* key) const {

@@ -13,16 +13,24 @@
 
 namespace devsan {
 
-struct Module {
-  std::vector<std::string_view> images;            // In the program's memory, until it is unloaded.
-  std::map<std::string, void**> managed_pointers;  // Where the program keeps each such address.
-  std::atomic<bool> unloaded = false;
-};
+struct Module;
 
 // A kernel or a variable.
 struct Symbol {
   Module* module = nullptr;
   std::string name;  // Mangled.
+};
+
+struct Module {
+  // The same for each call with that name. It locks.
+  const Symbol& Kernel(const std::string& name);
+
+  std::vector<std::string_view> images;            // In the program's memory, until it is unloaded.
+  std::map<std::string, void**> managed_pointers;  // Where the program keeps each such address.
+  std::atomic<bool> unloaded = false;
+
+  std::mutex mutex;
+  std::map<std::string, Symbol> kernels;
 };
 
 // Registering costs little and needs no device. Nothing is ever freed, so pointers stay valid.
@@ -32,7 +40,7 @@ class Modules {
   Module& Add(std::vector<std::string_view> images);
 
   // `key` is the host address by which the program names it, or null.
-  const Symbol& AddKernel(Module& module, const void* key, std::string name);
+  const Symbol& AddKernel(Module& module, const void* key, const std::string& name);
   void AddVariable(Module& module, const void* key, std::string name);
 
   // The address of a Symbol is a key for it too.
@@ -42,7 +50,7 @@ class Modules {
  private:
   using Index = std::unordered_map<const void*, const Symbol*>;
 
-  const Symbol& Add(Index& index, Module& module, const void* key, std::string name);
+  static const Symbol& Add(Index& index, const void* key, const Symbol& symbol);
   const Symbol* Find(const Index& index, const void* key) const;
 
   mutable std::mutex mutex_;

@@ -15,6 +15,8 @@
 
 namespace devsan {
 
+inline uint64_t Volume(const Dim3& size) { return uint64_t{size[0]} * size[1] * size[2]; }
+
 struct KernelLaunch {
   const Symbol* kernel = nullptr;
   Dim3 grid{};
@@ -22,6 +24,7 @@ struct KernelLaunch {
   uint64_t dynamic_shared_size = 0;
   bool cooperative = false;
   std::string parameters;
+  Dim3 cluster{};  // All zero unless the launch gives one.
 };
 
 // The two regions have the same width and height, either of which may be zero.

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -89,6 +90,7 @@ class Runtime {
   const RuntimeOptions options;
   Reports& reports;
   const Devices devices;
+  CodeWords code_words;  // Set before the first launch.
 
   // These have locks of their own.
   KernelLoader loader;
@@ -107,6 +109,8 @@ class Runtime {
   StreamRaces races;
   uint32_t launches = 0;
   Tick last_searching_launch = 0;  // The last that may look objects up in the table.
+  Tick last_unseen_writer = 0;     // The last that may write anywhere, and leave no sign of it.
+  std::map<std::pair<std::string, const Device*>, std::shared_ptr<Allocation>> lent_strings;
   std::map<const Device*, std::shared_ptr<Queue>> default_queues;
   uint64_t captures = 0;
   std::vector<std::shared_ptr<Queue>> capturing_queues;

@@ -285,7 +285,11 @@ Failure Shadows::List(Allocation& allocation, const Object& object, Device& devi
   return device.table().Set(ViewOf(allocation, object, device, kWhatExists));
 }
 
-Failure Shadows::Publish(Device& device, Stream& stream) {
+Failure Shadows::PrepareForAll(Allocation& allocation, Device& device) {
+  return Prepare(allocation, device, per_device_[device.index()].need_of_all);
+}
+
+Failure Shadows::PublishTable(Device& device) {
   PerDevice& mine = per_device_[device.index()];
   for (Allocation* allocation : mine.unlisted) {
     if (!allocation->has_pool) DEVSAN_PASS_ON(List(*allocation, *allocation, device));
@@ -303,7 +307,11 @@ Failure Shadows::Publish(Device& device, Stream& stream) {
   DEVSAN_PASS_ON(device.table().Upload(device.access()));
   DEVSAN_PASS_ON(device.access().Flush());
   graveyard_.Bury(device.table().TakeGarbage());
+  return std::nullopt;
+}
 
+Failure Shadows::Publish(Device& device, Stream& stream) {
+  DEVSAN_PASS_ON(PublishTable(device));
   for (PerDevice& owner : per_device_) {
     if (std::exchange(owner.cleared_more, false)) {
       Result<std::shared_ptr<Marker>> marker = owner.clearing->Mark(false);

@@ -56,6 +56,9 @@ class Shadows {
   Failure Prepare(Allocation& allocation, Device& device, const Need& need);
   Failure PrepareAll(Device& device, const Need& need);
   Failure Publish(Device& device, Stream& stream);
+  // For an object that appears while kernels run, in place of those steps.
+  Failure PrepareForAll(Allocation& allocation, Device& device);
+  Failure PublishTable(Device& device);
   // `object` is the allocation, or a piece of it.
   static abi::ObjectView ViewOf(const Allocation& allocation, const Object& object,
                                 const Device& device, const Need& need);

@@ -18,6 +18,7 @@ enum class Code : uint16_t {
   kInvalidSymbol = 13,
   kInvalidDirection = 21,
   kMissingConfiguration = 52,
+  kTooManyPendingLaunches = 69,
   kInvalidDeviceFunction = 98,
   kInvalidDevice = 101,
   kInvalidContext = 201,
@@ -49,7 +50,14 @@ enum class Code : uint16_t {
   kCaptureImplicit = 906,
   kCapturedEvent = 907,
   kGraphUpdateFailure = 910,
+  kInvalidClusterSize = 912,
   kUnknown = 999,
+};
+
+// What the vendor's API calls each code.
+struct CodeWords {
+  const char* (*name)(Code) = [](Code) { return "an error"; };
+  const char* (*text)(Code) = name;
 };
 
 struct [[nodiscard]] Status {

@@ -87,6 +87,16 @@ Status Resolve(Runtime& runtime, const CallSite& call, Device& device, const Vec
                 {});
 }
 
+Status KeepOffHeap(Pace pace, std::initializer_list<const End*> ends) {
+  for (const End* end : ends) {
+    if (pace != Pace::kGraph && end->allocation &&
+        end->allocation->origin == Allocation::Origin::kHeap) {
+      return {Code::kInvalidValue, "only kernels can reach memory that a kernel allocated"};
+    }
+  }
+  return {};
+}
+
 // A skipped transfer causes no further findings, so what it would have written counts as written.
 Status Skip(Runtime& runtime, Queue& queue, const End& to, Status why) {
   if (to.allocation) {
@@ -109,7 +119,11 @@ std::shared_ptr<HostAccess> AccessOf(const End& end, const CallSite& call, const
 }
 
 Failure NoteWrite(Runtime& runtime, const End& to, std::shared_ptr<HostAccess> write) {
-  if (!to.allocation || !runtime.Checks(abi::kCheckRaces)) return std::nullopt;
+  if (!to.allocation) return std::nullopt;
+  if (to.region.IsContiguous() && to.region.Span() == to.allocation->size) {
+    to.allocation->spoiled = false;
+  }
+  if (!runtime.Checks(abi::kCheckRaces)) return std::nullopt;
   if (to.allocation->IsHostVisible()) runtime.pinned_sources.DeviceWillWrite(to.region);
   return runtime.races.Add(*to.allocation, std::move(write));
 }
@@ -132,7 +146,7 @@ Failure CheckCopy(Runtime& runtime, const CallSite& call, Queue& queue, const Mo
                                                       from.region, *queue.stream)
                        : runtime.shadows.MarkWritten(*to.allocation, to.region, *queue.stream));
   }
-  if (!runtime.Checks(abi::kCheckRaces)) return std::nullopt;
+  if (!runtime.Checks(abi::kCheckRaces)) return NoteWrite(runtime, to, write);
 
   if (from.IsOnHost() && !host_waits) {
     const bool is_final =
@@ -208,6 +222,7 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   DEVSAN_TRY(runtime.Begin(queue, moment));
   Status resolved = Resolve(runtime, call, device, moment.past, copy.to_device, to);
   if (resolved.ok()) resolved = Resolve(runtime, call, device, moment.past, copy.from_device, from);
+  if (resolved.ok()) resolved = KeepOffHeap(pace, {&to, &from});
   if (!resolved.ok()) return Skip(runtime, *queue, to, resolved);
 
   const bool host_waits = pace == Pace::kSynchronous
@@ -215,6 +230,7 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
                               : pace == Pace::kAsynchronous && !to.allocation;
   DEVSAN_TRY(
       TryChecks(runtime, device, CheckCopy(runtime, call, *queue, moment, to, from, host_waits)));
+  if (to.allocation && from.allocation) to.allocation->spoiled |= from.allocation->spoiled;
   Transfer transfer{to.Data(),        from.Data(),     to.region.width,
                     to.region.height, to.region.pitch, from.region.pitch};
   PendingWork work;
@@ -243,9 +259,9 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   runtime.Throttle(lock, *queue);
   Moment moment;
   DEVSAN_TRY(runtime.Begin(queue, moment));
-  if (Status resolved = Resolve(runtime, call, device, moment.past, true, to); !resolved.ok()) {
-    return Skip(runtime, *queue, to, resolved);
-  }
+  Status resolved = Resolve(runtime, call, device, moment.past, true, to);
+  if (resolved.ok()) resolved = KeepOffHeap(pace, {&to});
+  if (!resolved.ok()) return Skip(runtime, *queue, to, resolved);
   const std::shared_ptr<HostAccess> write = AccessOf(to, call, *queue, moment);
   if (fill.value_size == 1) write->content = Content{true, fill.value & 0xff};
   DEVSAN_TRY(TryChecks(runtime, device,

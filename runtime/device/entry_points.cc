@@ -67,6 +67,16 @@ DEVSAN_ENTRY int32_t devsan_printf(Thread* thread, uint64_t format, uint64_t arg
   return Printf(format, arguments, ResolveForPrintf, &context);
 }
 
+DEVSAN_ENTRY uint64_t devsan_device_call(const Thread* thread, uint32_t call,
+                                         const uint64_t* arguments, uint32_t site) {
+  const Lane* lane = thread->context.lane;
+  const abi::CallRequest request = {static_cast<abi::DeviceCall>(call), site,
+                                    BlockIndex(lane) << abi::kThreadIndexBits | ThreadIndex(lane),
+                                    arguments};
+  abi::CallServer* server = thread->context.launch->calls;
+  return kIsVirtualDevice ? server->serve(server, &request) : 0;
+}
+
 // On the back edge of a loop that may wait for another thread. Where it `waits` for certain, the
 // thread yields on every turn. `stateless` says that only a change of memory can end the loop.
 DEVSAN_ENTRY void devsan_loop_turn(Thread* thread, uint32_t waits, uint32_t stateless,

@@ -133,13 +133,6 @@ constexpr auto kRegisters = std::to_array<RegisterRow>({
     {"%globaltimer", "Time"},
     {"%globaltimer_lo", "Time"},
     {"%globaltimer_hi", "Time", 32},
-    {"%is_explicit_cluster", "Constant", 0},
-    {"%clusterid.*", "BlockIndex"},
-    {"%nclusterid.*", "GridSize"},
-    {"%cluster_ctaid.*", "ClusterIndex"},
-    {"%cluster_nctaid.*", "ClusterSize"},
-    {"%cluster_ctarank", "Constant", 0},
-    {"%cluster_nctarank", "Constant", 1},
 });
 
 }  // namespace

@@ -55,7 +55,6 @@ TEST(LowerForCpuTest, ReadsSpecialRegisters) {
                   {"mov.u32 $0, %dynamic_smem_size; r", 48},
                   {"mov.u32 $0, %envreg1; r", 0x11},
                   {"mov.u32 $0, %envreg2; r", 0x22},
-                  {"mov.u32 $0, %cluster_nctaid.y; r", 1},
                   {"mov.u32 $0, WARP_SZ; r", 32}},
                  {.block = &block, .index = {27, 1, 0}, .linear_index = 67});
 }

@@ -41,10 +41,10 @@ constexpr auto kIntrinsics = std::to_array<IntrinsicForm>({
 });
 
 constexpr auto kOpcodesWorthMarking = std::to_array<llvm::StringLiteral>(
-    {"activemask", "atom",     "bar",   "barrier",   "cp",     "elect",    "fence",
-     "ld",         "ldmatrix", "ldu",   "match",     "membar", "mbarrier", "mma",
-     "multimem",   "red",      "redux", "movmatrix", "shfl",   "st",       "stmatrix",
-     "trap",       "vote",     "wgmma", "wmma"});
+    {"activemask", "atom",      "bar",   "barrier", "cp",       "elect", "fence",    "ld",
+     "ldmatrix",   "ldu",       "match", "membar",  "mbarrier", "mma",   "multimem", "red",
+     "redux",      "movmatrix", "shfl",  "st",      "stmatrix", "trap",  "vote",     "wgmma",
+     "wmma",       "tex",       "tld4",  "suld",    "sust"});
 
 // Empty for a function that needs no mark.
 std::string PtxOf(const llvm::Function& intrinsic) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "instrument/ptx/lift/device_runtime.h"
 #include "instrument/ptx/lift/instructions.h"
 
 namespace devsan::ptx {
@@ -82,7 +83,7 @@ class CallLifter {
     }
     const LinkedFunction& function = module_.functions()[symbol->index];
     if (!Fits(*function.syntax)) return e_.Fail("its arguments do not fit " + Name());
-    if (function.IsDefined()) return Call(symbol->index);
+    if (function.IsDefined() && !IsDeviceRuntime(callee_->name)) return Call(symbol->index);
     CallSystem(*function.syntax);
   }
 
@@ -172,10 +173,11 @@ class CallLifter {
       Receive(CreateMarker(e_.ir(), Marker::kPrintf, {values[0], values[1]}));
     } else if (function.name == "__assertfail" && takes_pointers(1)) {
       EndThread(e_, Marker::kAssert, {values[0]});
-    } else if (function.name == "malloc" || function.name == "free") {
-      e_.Fail(Name() + " in a kernel is not supported; allocate with cudaMalloc");
-    } else if (function.name.starts_with("__cudaCDP") || function.name.starts_with("cuda")) {
-      e_.Fail("it calls " + Name() + ", and CUDA calls in a kernel are not supported");
+    } else if (function.name == "malloc" || function.name == "free" ||
+               IsDeviceRuntime(function.name) || function.name.starts_with("cuda")) {
+      Value* result = CallDeviceRuntime(e_, function, values);
+      if (results_.empty() || !IsPassedByValue(function.results.front().size)) return;
+      Receive(e_.ir().CreateTrunc(result, e_.ir().getIntNTy(function.results.front().size * 8)));
     } else {
       e_.Fail("no PTX defines " + Name() + "; build the file that defines it with PTX");
     }

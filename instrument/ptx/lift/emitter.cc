@@ -139,6 +139,7 @@ Value* Emitter::ReadName(const Operand& operand, Type type) {
 }
 
 Value* Emitter::SpecialRegister(llvm::StringRef name) {
+  if (Value* value = frame_.callees().cluster().ReadRegister(ir(), name)) return value;
   if (Value* value = ReadSpecialRegister(ir(), name)) return value;
   if (name.starts_with("%")) {
     Fail("the register " + name + " is not declared, or is not supported");

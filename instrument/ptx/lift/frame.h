@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "instrument/ptx/lift/cluster.h"
 #include "instrument/ptx/linked_module.h"
 #include "instrument/ptx/syntax/tree.h"
 #include "runtime/abi/access.h"
@@ -33,9 +34,11 @@ constexpr bool IsPassedByValue(uint64_t size) {
 // The functions that a kernel has been seen to reach.
 class Callees {
  public:
-  Callees(const LinkedModule& source, llvm::Module& module) : source_(source), module_(module) {}
+  Callees(const LinkedModule& source, llvm::Module& module, Cluster& cluster)
+      : source_(source), module_(module), cluster_(cluster) {}
 
   const LinkedModule& source() const { return source_; }
+  Cluster& cluster() const { return cluster_; }
   // `index` is that of a defined function of the source.
   llvm::Function* Get(uint32_t index);
   std::optional<uint32_t> TakeUnlifted();
@@ -43,6 +46,7 @@ class Callees {
  private:
   const LinkedModule& source_;
   llvm::Module& module_;
+  Cluster& cluster_;
   llvm::DenseMap<uint32_t, llvm::Function*> functions_;
   std::vector<uint32_t> unlifted_;
 };

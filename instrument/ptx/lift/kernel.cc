@@ -117,7 +117,8 @@ llvm::Expected<MarkedKernel> LiftKernel(const LinkedModule& module, uint32_t ind
                       .architecture = module.architecture(),
                       .architecture_specific = module.architecture_specific()};
   DebugInfo debug_info(*kernel.module);
-  Callees callees(module, *kernel.module);
+  Cluster cluster(kernel.signature.parameter_size);
+  Callees callees(module, *kernel.module, cluster);
   kernel.entry = callees.Get(index);
 
   while (const std::optional<uint32_t> next = callees.TakeUnlifted()) {
@@ -132,12 +133,10 @@ llvm::Expected<MarkedKernel> LiftKernel(const LinkedModule& module, uint32_t ind
 
     PromoteRegisters(function);
     if (&function == kernel.entry) FoldParameterReads(function, kernel.signature.parameter_size);
-    if (!source.file->sites) {
-      kernel.foreign = true;
-      GuardSpeculatedLoads(function);
-    }
+    if (!source.file->sites) GuardSpeculatedLoads(function);
   }
   DelayPendingCopies(*kernel.entry);
+  cluster.Finish(kernel);
   debug_info.Finish();
   return kernel;
 }

@@ -171,7 +171,19 @@ void LiftCreatePolicy(Emitter& e) {
   e.Write(0, e.ir().getInt64(0));
 }
 
-void RefuseCluster(Emitter& e) { e.Fail("the shared memory of other blocks is not supported"); }
+// mapa d, address, rank and getctarank d, address.
+void LiftOtherBlock(Emitter& e) {
+  Cluster& cluster = e.frame().callees().cluster();
+  const Space space = e.TakeSpace();
+  e.TakeIntegerType();
+  Value* address = e.AddressOf(e.At(1), space);
+  if (space == Space::kGeneric) address = CreateMarker(e.ir(), Marker::kGenericToShared, {address});
+  if (e.opcode() == "getctarank") return e.Write(0, cluster.RankOf(e.ir(), address));
+  address = cluster.Map(e.ir(), address, e.ir().CreateZExt(e.Read(2, kB32), e.ir().getInt64Ty()));
+  e.Write(0, space == Space::kGeneric ? CreateMarker(e.ir(), Marker::kSharedToGeneric, {address})
+                                      : address);
+}
+
 void RefuseStack(Emitter& e) { e.Fail("alloca is not supported; use an array of fixed size"); }
 
 constexpr auto kForms = std::to_array<Form>({
@@ -189,8 +201,8 @@ constexpr auto kForms = std::to_array<Form>({
     {"pmevent", LiftHint},
     {"setmaxnreg", LiftHint},
     {"createpolicy", LiftCreatePolicy},
-    {"mapa", RefuseCluster},
-    {"getctarank", RefuseCluster},
+    {"mapa", LiftOtherBlock},
+    {"getctarank", LiftOtherBlock},
     {"alloca", RefuseStack},
     {"stacksave", RefuseStack},
     {"stackrestore", RefuseStack},

@@ -13,6 +13,17 @@ using abi::BarrierOp;
 using abi::WarpOp;
 using llvm::Value;
 
+void LiftClusterBarrier(Emitter& e) {
+  Cluster& cluster = e.frame().callees().cluster();
+  e.Take("aligned");
+  const std::optional<abi::Order> order = TakeOrder(e);
+  if (e.RequireOneOf<bool>({{"arrive", true}, {"wait", false}})) {
+    cluster.Arrive(e.ir(), order.value_or(abi::Order::kRelease));
+  } else {
+    cluster.Wait(e.ir(), abi::Order::kAcquire);
+  }
+}
+
 // bar.sync id, threads and bar.red result, id, threads, predicate; `threads` may be left out.
 void LiftBarrier(Emitter& e) {
   using enum BarrierOp;
@@ -21,7 +32,7 @@ void LiftBarrier(Emitter& e) {
     e.Warp(WarpOp::kSync, e.Read(0, kB32));
     return;
   }
-  if (e.Has("cluster")) return e.Fail("barriers across a cluster are not supported");
+  if (e.Take("cluster")) return LiftClusterBarrier(e);
   const bool aligned = e.Take("aligned") || e.opcode() == "bar";
   const bool reduces = e.Take("red");
   e.Ignore({"cta", "u32", "pred"});

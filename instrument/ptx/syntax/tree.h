@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringRef.h>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -115,7 +116,8 @@ struct Function {
   std::vector<Declaration> results;
   std::vector<Declaration> parameters;
   uint32_t max_threads = 0;
-  llvm::StringRef body;  // With its braces; empty for a prototype.
+  std::array<uint32_t, 3> cluster{};  // All zero unless it is required.
+  llvm::StringRef body;               // With its braces; empty for a prototype.
   std::vector<Declaration> static_variables;
 };
 

@@ -104,11 +104,15 @@ class UnitParser {
     if (directive == ".pragma") return lexer_.SkipPast(";");
     if (!lexer_.At(Token::Kind::kNumber)) return;
     uint32_t product = 1;
+    std::array<uint32_t, 3> factors = {1, 1, 1};
+    size_t count = 0;
     do {
       const uint32_t factor = ParseUnsigned(lexer_, UINT32_MAX, directive);
+      if (count < factors.size()) factors[count++] = factor;
       product = llvm::SaturatingMultiply(product, factor);
     } while (lexer_.Accept(","));
     if (directive == ".maxntid" || directive == ".reqntid") function.max_threads = product;
+    if (directive == ".reqnctapercluster") function.cluster = factors;
   }
 
   // Finds the end of the body, and what it adds to the module: static variables, and functions

@@ -1,4 +1,4 @@
-// Special registers. A cluster is one block.
+// Special registers.
 #pragma once
 
 #include "instrument/lower/cpu/semantics/form.h"
@@ -19,8 +19,6 @@ DEVSAN_REGISTER(ThreadIndex, index < 3 ? lane->index[index] : 0)
 DEVSAN_REGISTER(BlockSize, index < 3 ? lane->block->size[index] : 0)
 DEVSAN_REGISTER(BlockIndex, index < 3 ? lane->block->index[index] : 0)
 DEVSAN_REGISTER(GridSize, index < 3 ? lane->block->grid_size[index] : 0)
-DEVSAN_REGISTER(ClusterSize, index < 3 ? 1 : 0)
-DEVSAN_REGISTER(ClusterIndex, 0)
 DEVSAN_REGISTER(LaneIndex, LaneOf(lane))
 DEVSAN_REGISTER(WarpIndex, lane->linear_index / kWarpSize)
 DEVSAN_REGISTER(Worker, lane->block->worker)

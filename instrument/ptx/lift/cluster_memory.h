@@ -1,0 +1,22 @@
+// Moves a kernel's shared variables into global memory, where other blocks can reach them.
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include "instrument/pass/markers.h"
+
+namespace devsan::ptx {
+
+// Each is an i64.
+struct ClusterWindow {
+  llvm::Value* begin;  // The generic address of shared address 0.
+  llvm::Value* size;
+  llvm::Value* own;  // The shared address at which this block's memory begins.
+};
+
+// It lays the variables out in `kernel.cluster`. The area that cooperative groups reserve stays.
+void MoveSharedMemory(MarkedKernel& kernel,
+                      llvm::function_ref<ClusterWindow(llvm::IRBuilderBase&)> emit_window);
+
+}  // namespace devsan::ptx

@@ -1,0 +1,126 @@
+#include "runtime/core/clusters.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/abi/cluster.h"
+#include "runtime/core/memory_calls.h"
+
+namespace devsan {
+namespace {
+
+Dim3 AtLeastOne(const Dim3& cluster) { return Volume(cluster) != 0 ? cluster : Dim3{1, 1, 1}; }
+
+uint64_t SizeOf(const abi::SharedVariable& variable, const KernelLaunch& launch) {
+  return variable.size != 0 ? variable.size : launch.dynamic_shared_size;
+}
+
+}  // namespace
+
+Dim3 ClusterOf(const KernelLaunch& launch, const CompiledKernel& kernel) {
+  return launch.cluster != Dim3() ? launch.cluster : kernel.signature->cluster;
+}
+
+Status CheckCluster(const KernelLaunch& launch, const CompiledKernel& kernel) {
+  const Dim3 cluster = ClusterOf(launch, kernel);
+  if (cluster == Dim3()) return {};
+  if (kernel.signature->cluster != Dim3() && cluster != kernel.signature->cluster) {
+    return {Code::kInvalidClusterSize, "the cluster differs from the kernel's __cluster_dims__"};
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (cluster[axis] == 0 || launch.grid[axis] % cluster[axis] != 0) {
+      return {Code::kInvalidClusterSize, "the grid is not made of whole clusters"};
+    }
+  }
+  if (Volume(cluster) <= kMaxClusterBlocks) return {};
+  return {Code::kInvalidClusterSize, "a cluster can have at most 16 blocks"};
+}
+
+Failure FindClusterObstacle(const KernelLaunch& launch, const CompiledKernel& kernel,
+                            const Device& device) {
+  const Dim3 cluster = AtLeastOne(ClusterOf(launch, kernel));
+  if (!kernel.description->cluster.is_joined || Volume(cluster) == 1) return std::nullopt;
+  if (!device.IsVirtual()) {
+    return Error{ErrorKind::kUnsupported,
+                 "blocks of a cluster cannot work together on a GPU; use --device cpu"};
+  }
+  // Blocks start in the order of their indices, and all between a cluster's ends must fit.
+  const uint64_t span =
+      ((cluster[2] - uint64_t{1}) * launch.grid[1] + cluster[1] - 1) * launch.grid[0] + cluster[0];
+  const uint64_t resident =
+      uint64_t{device.limits().multiprocessors} *
+      kernel.code->Occupancy(Volume(launch.block), launch.dynamic_shared_size);
+  if (span <= resident) return std::nullopt;
+  return Error{ErrorKind::kUnsupported, "the blocks of one cluster lie " + std::to_string(span) +
+                                            " apart, and the virtual device holds only " +
+                                            std::to_string(resident) +
+                                            " at once; use a narrower grid, or smaller blocks"};
+}
+
+ClusterMemory::~ClusterMemory() {
+  for (const std::shared_ptr<Allocation>& allocation : allocations_) runtime_.Release(allocation);
+}
+
+Status ClusterMemory::Add(Runtime::Lock& lock, Device& device, uint64_t size,
+                          Allocation::Origin origin) {
+  Allocation facts = FactsOf(call_, ObjectKind::kDeviceVariable, size);
+  facts.name = "the cluster's memory";
+  facts.origin = origin;
+  std::shared_ptr<Allocation> made;
+  DEVSAN_TRY(NewAllocation(runtime_, lock, device, std::move(facts), MemoryKind::kDevice, made));
+  allocations_.push_back(made);
+  return {};
+}
+
+Status ClusterMemory::Prepare(Runtime::Lock& lock, Device& device, const KernelLaunch& launch,
+                              const CompiledKernel& kernel, std::string& parameters) {
+  const abi::ClusterUse& use = kernel.description->cluster;
+  if (!use.is_known) return {};
+  const Dim3 cluster = AtLeastOne(ClusterOf(launch, kernel));
+  abi::ClusterParameters added{.size = {cluster[0], cluster[1], cluster[2]},
+                               .is_explicit = ClusterOf(launch, kernel) != Dim3() ? 1U : 0U};
+  if (use.is_joined) {
+    // A program that never waits would otherwise keep the memory of every launch.
+    constexpr size_t kMaxKept = 32;
+    if (runtime_.freed_on_streams.size() >= kMaxKept) runtime_.Reclaim();
+    const uint64_t blocks = Volume(launch.grid);
+    const uint64_t words = blocks * Volume(launch.block) + blocks / Volume(cluster);
+    DEVSAN_TRY(Add(lock, device, words * sizeof(uint64_t), Allocation::Origin::kModule));
+    added.barriers = allocations_.back()->begin;
+    DEVSAN_TRY(runtime_.Try(device.access().Initialize(allocations_.back()->memory, ""), device));
+    DEVSAN_TRY(runtime_.Try(device.access().Flush(), device));
+
+    const uint64_t end = use.variables.empty()
+                             ? 0
+                             : use.variables.back().offset + SizeOf(use.variables.back(), launch);
+    added.stride = (end / abi::kClusterGap + 2) * abi::kClusterGap;
+    DEVSAN_TRY(Add(lock, device, blocks * added.stride, Allocation::Origin::kCall));
+    Allocation& memory = *allocations_.back();
+    added.memory = memory.begin >> abi::kClusterMemoryShift;
+    runtime_.allocations.Recut(memory, memory.begin, memory.End(), nullptr, nullptr, kNever);
+    for (uint64_t block = memory.begin; block != memory.End(); block += added.stride) {
+      for (const abi::SharedVariable& variable : use.variables) {
+        const Object piece{
+            .kind = variable.size != 0 ? ObjectKind::kSharedVariable : ObjectKind::kDynamicShared,
+            .name = variable.name,
+            .begin = block + variable.offset,
+            .size = SizeOf(variable, launch)};
+        runtime_.allocations.Recut(memory, piece.begin, piece.End(), &piece, nullptr, kNever);
+      }
+    }
+  }
+  parameters.resize((parameters.size() + alignof(abi::ClusterParameters) - 1) /
+                    alignof(abi::ClusterParameters) * alignof(abi::ClusterParameters));
+  parameters.append(reinterpret_cast<const char*>(&added), sizeof added);
+  return {};
+}
+
+void ClusterMemory::HandTo(const Moment& launch) {
+  for (const std::shared_ptr<Allocation>& allocation : std::exchange(allocations_, {})) {
+    runtime_.allocations.MarkFreed(*allocation, call_.stack, launch.tick + 1);
+    allocation->freed_on_stream = launch;
+    runtime_.freed_on_streams.push_back(allocation);
+  }
+}
+
+}  // namespace devsan
