@@ -1,4 +1,5 @@
-// Dynamic parallelism, and graphs whose kernels decide what runs next. It needs -rdc.
+// Dynamic parallelism, and graphs whose kernels decide what runs next.
+// Only nvcc can compile this file.
 #include "tests/harness/case.h"
 
 __global__ void Number(int* out) {

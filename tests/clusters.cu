@@ -1,4 +1,5 @@
 // Thread block clusters: their registers, their barrier, and other blocks' shared memory.
+// Only nvcc can compile this file.
 #include <cooperative_groups.h>
 
 #include "tests/harness/case.h"

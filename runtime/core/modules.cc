@@ -27,12 +27,12 @@ void Modules::AddVariable(Module& module, const void* key, std::string name) {
 }
 
 const Symbol& Modules::Add(Index& index, const void* key, const Symbol& symbol) {
-  index[&symbol] = &symbol;
-  if (key == nullptr) return symbol;
+  const Symbol* added = index[&symbol] = &symbol;
+  if (key == nullptr) return *added;
   // Several modules may hold one template's instance, under one key. The first is used.
   const Symbol*& known = index[key];
-  if (known == nullptr || known->module->unloaded) known = &symbol;
-  return symbol;
+  if (known == nullptr || known->module->unloaded) known = added;
+  return *added;
 }
 
 const Symbol* Modules::Find(const Index& index, const void* key) const {
