@@ -1,0 +1,94 @@
+"""Builds a shared library of this repository again, under the host's sanitizers.
+
+A second Bazel configuration would do, at twice the time: these actions share a precompiled header.
+"""
+
+load("@toolchain//:paths.bzl", "TOOLCHAIN")
+
+_SourcesInfo = provider(
+    "What a library and its dependencies are made of.",
+    fields = {"units": "a depset of (source, compilation context, its ordinary object)"},
+)
+
+def _object_of(source, sources, outputs):
+    name = source.basename.removesuffix(".cc") + ".pic.o"
+
+    # Bazel numbers sources that share a name, in their order.
+    namesakes = [file for file in sources if file.basename == source.basename]
+    return [file for file in outputs if file.basename == name][namesakes.index(source)]
+
+def _sources(target, ctx):
+    if target.label.workspace_name or CcInfo not in target:
+        return [_SourcesInfo(units = depset())]
+    context = target[CcInfo].compilation_context
+    sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.extension == "cc"]
+    outputs = target[OutputGroupInfo].compilation_outputs.to_list() if sources else []
+    return [_SourcesInfo(units = depset(
+        [(source, context, _object_of(source, sources, outputs)) for source in sources],
+        transitive = [dep[_SourcesInfo].units for dep in getattr(ctx.rule.attr, "deps", [])],
+    ))]
+
+_sources_aspect = aspect(implementation = _sources, attr_aspects = ["deps"])
+
+_PRECOMPILED = "algorithm array atomic chrono condition_variable deque filesystem functional map " + \
+               "memory mutex optional set span string thread unordered_map variant vector"
+
+# These run on fibers, whose changes of stack the sanitizers' own records of calls cannot follow.
+_ON_FIBERS = ["runtime/backends/cpu/" + name for name in ["block.cc", "fiber.cc", "kernel_calls.cc"]]
+_FIBER_FLAGS = ["-mllvm", "-tsan-instrument-func-entry-exit=0", "-mllvm", "-asan-stack=0"]
+
+def _sanitized_library(ctx):
+    flags = ["-std=c++20", "-fPIC", "-gline-tables-only", "-D_GLIBCXX_ASSERTIONS"] + ctx.attr.flags
+
+    def clang(output, arguments, inputs):
+        file = ctx.actions.declare_file(ctx.label.name + "/" + output)
+        ctx.actions.run(
+            executable = TOOLCHAIN + "/bin/clang++",
+            arguments = flags + arguments + ["-o", file.path],
+            inputs = inputs,
+            outputs = [file],
+            mnemonic = "Sanitize",
+        )
+        return file
+
+    header = ctx.actions.declare_file(ctx.label.name + "/standard.h")
+    ctx.actions.write(header, "".join(["#include <%s>\n" % name for name in _PRECOMPILED.split(" ")]))
+    precompiled = clang(
+        "standard.pch",
+        ["-c", "-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", header.path],
+        [header],
+    )
+    objects = []
+    for source, context, ordinary in ctx.attr.library[_SourcesInfo].units.to_list():
+        if not source.short_path.startswith(tuple(ctx.attr.folders)):
+            objects.append(ordinary)
+            continue
+        folders = context.quote_includes.to_list() + context.includes.to_list()
+        objects.append(clang(
+            source.short_path + ".o",
+            # The header holds the path of the checkout that made it, and may come from the cache.
+            ["-c", source.path, "-include-pch", precompiled.path, "-Xclang", "-fno-validate-pch"] +
+            ["-I" + folder for folder in folders] +
+            ["-isystem" + folder for folder in context.system_includes.to_list()] +
+            ["-D" + macro for macro in context.defines.to_list()] +
+            (_FIBER_FLAGS if source.short_path in _ON_FIBERS else []),
+            depset([source, header, precompiled], transitive = [context.headers]),
+        ))
+    name = ctx.attr.library.label.name
+    library = clang(
+        name,
+        [file.path for file in objects] + ["-shared", "-fuse-ld=lld", "-Wl,-soname," + name] +
+        ["-Wl,--version-script=" + ctx.file.exports.path],
+        objects + [ctx.file.exports],
+    )
+    return [DefaultInfo(files = depset([library]))]
+
+sanitized_library = rule(
+    implementation = _sanitized_library,
+    attrs = {
+        "exports": attr.label(allow_single_file = True, doc = "Its version script."),
+        "flags": attr.string_list(doc = "Such as -fsanitize=thread."),
+        "folders": attr.string_list(doc = "What to instrument. The rest is linked as it is."),
+        "library": attr.label(aspects = [_sources_aspect], doc = "A cc_binary with linkshared."),
+    },
+)
