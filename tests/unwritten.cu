@@ -355,3 +355,17 @@ TWINS(product_that_becomes_a_shift) {
   Double<<<1, 8>>>(in, out);
   return out.Holds(Zero);
 }
+
+__global__ void ResetWordAroundByte(int* words, int at) {
+  const auto byte = reinterpret_cast<size_t>(words) + at;
+  int* word = reinterpret_cast<int*>(byte & ~size_t{3});  // NOLINT(performance-no-int-to-ptr)
+  *word = 0;
+  atomicCAS(word, 0, 3);
+}
+
+CASE(store_beside_a_swap_writes_its_whole_word) {
+  Array<int> words(1), out(1);
+  ResetWordAroundByte<<<1, 1>>>(words, 2);
+  Double<<<1, 1>>>(words, out);
+  return out.At(0) == 6;
+}

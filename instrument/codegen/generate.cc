@@ -49,7 +49,8 @@ llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request
         "this is CUDA code, and the device is AMD's kind; use --device cpu or --device cuda, and "
         "load no HIP code into the same process");
   }
-  auto program = ptx::Program::Read(request.images, request.target.architecture);
+  auto program = ptx::Program::Read(request.images,
+                                    std::min(request.target.architecture, kNewestArchitecture));
   if (!program) return program.takeError();
   if (request.kernel.empty()) return abi::CodegenReply{.module = (*program)->Describe()};
   context.setDiscardValueNames(true);

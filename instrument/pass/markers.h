@@ -76,6 +76,9 @@ enum AccessOperand : uint8_t { kAddress, kInfo, kObject, kObjectSize, kValue, kE
 // On an access: one MDString, the name of the local array that `object` is.
 inline constexpr char kLocalNameMetadata[] = "devsan.local";
 
+// On a branch that stands for a select of the program's, and so is no use of its condition.
+inline constexpr char kSelectMetadata[] = "devsan.select";
+
 // `result` is needed only by kLoad, kAtomic and kParameter.
 llvm::CallInst* CreateMarker(llvm::IRBuilderBase& builder, Marker marker,
                              llvm::ArrayRef<llvm::Value*> operands, llvm::Type* result = nullptr);

@@ -76,7 +76,10 @@ bool ShiftsHalfWordMask(const llvm::Value* value, int depth = 6) {
 
 // Atomics on one or two bytes are made of a compare-and-swap loop on the word around them.
 void NarrowToPartOfWord(const llvm::CallInst& access, PlannedAccess& planned) {
-  if (planned.size != 4 || !FeedsCompareExchange(planned.address)) return;
+  if (planned.size != 4 || planned.info.kind == abi::AccessKind::kStore ||
+      !FeedsCompareExchange(planned.address)) {
+    return;
+  }
   llvm::Value* word = planned.address;
   if (MarkerOf(word) == Marker::kGlobalPointer)
     word = llvm::cast<llvm::CallInst>(word)->getArgOperand(0);

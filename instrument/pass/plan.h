@@ -46,7 +46,7 @@ inline constexpr uint32_t kReservedSharedIndex = ~0U;
 
 struct KernelPlan {
   abi::KernelDescription description;  // Its sites are still in `sites`.
-  SiteTable sites;
+  KernelSites sites;
   device::KernelTraits traits{};
   std::vector<device::SharedObject> shared_objects;
 

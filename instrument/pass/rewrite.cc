@@ -95,7 +95,8 @@ class Rewriter {
       replacements_.emplace_back(&call, Replace(call, *marker));
     } else if (ReadsDynamicSharedSize(instruction)) {
       replacements_.emplace_back(&instruction, Call("dynamic_shared_size"));
-    } else if (llvm::isa<llvm::BranchInst, llvm::SwitchInst>(instruction)) {
+    } else if (llvm::isa<llvm::BranchInst, llvm::SwitchInst>(instruction) &&
+               !instruction.hasMetadata(kSelectMetadata)) {
       CheckUse(instruction, instruction.getOperand(0));
     }
   }

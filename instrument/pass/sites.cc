@@ -18,7 +18,7 @@ std::string PathOf(const llvm::DILocation& location) {
 
 }  // namespace
 
-uint32_t SiteTable::Add(const llvm::Instruction& where, abi::Site site) {
+uint32_t KernelSites::Add(const llvm::Instruction& where, abi::Site site) {
   std::string key;
   llvm::raw_string_ostream out(key);
   out << static_cast<int>(site.kind) << ' ' << site.access << ' ' << site.size << ' ' << site.polls

@@ -12,10 +12,10 @@ namespace devsan {
 
 inline constexpr size_t kMaxSites = 0xFFFF;
 
-class SiteTable {
+class KernelSites {
  public:
   // Site 0 stands for none.
-  SiteTable() : sites_(1) {}
+  KernelSites() : sites_(1) {}
 
   // `site` gets its stack from `where`.
   uint32_t Add(const llvm::Instruction& where, abi::Site site);

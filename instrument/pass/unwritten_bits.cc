@@ -21,6 +21,8 @@ llvm::IntegerType* ShadowTypeOf(const llvm::Value* value) {
 bool PassesBitsOn(const Instruction& instruction) {
   if (instruction.getType()->isVoidTy() || IsAccess(&instruction)) return false;
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  // Each result of a matrix instruction comes from other lanes' operands, not from this lane's.
+  if (call != nullptr && call->isInlineAsm() && call->isConvergent()) return false;
   return call == nullptr || call->getCalledFunction() == nullptr ||
          call->getCalledFunction()->isDeclaration();
 }

@@ -4,6 +4,8 @@
 #include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -15,11 +17,7 @@
 namespace devsan {
 namespace {
 
-// Newer GPUs compile the PTX of the newest architecture whose instructions we lift.
 constexpr uint32_t kOldestArchitecture = 70;
-constexpr uint32_t kNewestArchitecture = 90;
-// The first with large parameter blocks; drivers have read it since CUDA 12.1.
-constexpr char kPtxVersion[] = "+ptx81";
 
 // It hoists nothing out of loops. LLVM would hoist the address arithmetic of every check, cold ones
 // too, at the cost of a hundred registers; ptxas hoists only what it can afford.
@@ -51,6 +49,28 @@ void CreateKernel(llvm::Function& entry, const NvptxOptions& options) {
   builder.CreateRetVoid();
   entry.setLinkage(llvm::Function::InternalLinkage);
   entry.addFnAttr(llvm::Attribute::AlwaysInline);
+}
+
+// The oldest that will do, so that most kernels run with any driver since CUDA 12.1.
+const char* PtxVersionFor(const llvm::Module& module) {
+  const char* version = "+ptx81";  // The first with large parameter blocks.
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      if (instruction.isAtomic() &&
+          llvm::any_of(instruction.operands(), [](const llvm::Value* value) {
+            return value->getType()->isIntegerTy(128);
+          })) {
+        version = "+ptx83";
+      }
+      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      if (call == nullptr || !call->isInlineAsm()) continue;
+      const llvm::StringRef text =
+          llvm::cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString();
+      if (text.starts_with("mma") && (text.contains(".e4m3") || text.contains(".e5m2")))
+        return "+ptx87";
+    }
+  }
+  return version;
 }
 
 bool HasRecursion(llvm::Module& module) {
@@ -86,8 +106,9 @@ llvm::Expected<abi::KernelImage> LowerForNvptx(llvm::Module& module, llvm::Funct
   const std::string processor =
       "sm_" + std::to_string(std::min(options.architecture, kNewestArchitecture)) +
       (specific ? "a" : "");
-  const std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
-      module.getTargetTriple(), processor, kPtxVersion, llvm::TargetOptions(), std::nullopt));
+  const std::unique_ptr<llvm::TargetMachine> machine(
+      target->createTargetMachine(module.getTargetTriple(), processor, PtxVersionFor(module),
+                                  llvm::TargetOptions(), std::nullopt));
 
   module.setDataLayout(machine->createDataLayout());
   llvm::StripDebugInfo(module);

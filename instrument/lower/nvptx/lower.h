@@ -8,6 +8,9 @@
 
 namespace devsan {
 
+// Newer GPUs compile the PTX of the newest architecture whose instructions we lift.
+inline constexpr uint32_t kNewestArchitecture = 90;
+
 struct NvptxOptions {
   std::string name;
   uint64_t argument_bytes = 0;

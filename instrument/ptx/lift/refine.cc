@@ -211,6 +211,8 @@ void GuardSpeculatedLoads(llvm::Function& function) {
   for (const auto& [load, used] : guarded) {
     llvm::BasicBlock* before = load->getParent();
     Instruction* inside = llvm::SplitBlockAndInsertIfThen(used, load, /*Unreachable=*/false);
+    before->getTerminator()->setMetadata(kSelectMetadata,
+                                         llvm::MDNode::get(load->getContext(), {}));
     llvm::PHINode* value = llvm::IRBuilder<>(load).CreatePHI(load->getType(), 2);
     load->replaceAllUsesWith(value);
     load->moveBefore(inside->getIterator());
