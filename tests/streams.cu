@@ -419,3 +419,20 @@ TWINS(capture_that_is_not_joined) {
   cudaGraph_t graph;
   return cudaStreamEndCapture(origin, &graph) == cudaSuccess;  // BUG
 }
+
+__global__ void SetWhenTold(const volatile int* go, int* out) {
+  while (*go == 0) {
+  }
+  out[threadIdx.x] = 5;
+}
+
+// options: --kernel-name-exclude SetWhenTold
+CASE(copy_of_what_a_kernel_that_is_left_out_will_write) {
+  Array<int> data(kCount);
+  Pinned go(0), source(0);
+  Stream work;
+  SetWhenTold<<<1, kCount, 0, work>>>(go, source);
+  cudaMemcpyAsync(data, source, kBytes, cudaMemcpyHostToDevice, work);
+  *static_cast<volatile int*>(go) = 1;
+  return Finished() && data.Holds(All(5));
+}

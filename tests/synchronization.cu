@@ -303,6 +303,17 @@ TWINS(failed_assert_is_a_cuda_error) {
   return true;
 }
 
+__global__ void RequireOne(int value) {
+  assert(value == 1);  // BUG
+}
+
+// options: --kernel-name-exclude RequireOne
+// expect: device-assert
+TWINS(failed_assert_in_a_kernel_that_is_left_out) {
+  RequireOne<<<1, 1>>>(kFixed ? 1 : 0);
+  return true;
+}
+
 __global__ void TrapIf(bool condition) {
   if (condition) __trap();  // BUG
 }

@@ -9,7 +9,8 @@
 namespace devsan::api {
 namespace {
 
-// But for the heap's size these only tune a GPU, and are kept for the program to read back.
+// But for the sizes of the heap and of printf's buffer, these are only kept for the program to read
+// back.
 struct Tuning {
   std::atomic<unsigned> flags = 0;
   std::atomic<cudaFuncCache> cache = cudaFuncCachePreferNone;
@@ -108,6 +109,7 @@ cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return Serve([&](Call& call) {
     DEVSAN_TRY(CheckLimit(limit));
     TuningOf(call.device()).limits[limit] = value;
+    if (limit == cudaLimitPrintfFifoSize) call.device().backend().SetPrintfBufferSize(value);
     if (limit == cudaLimitMallocHeapSize) call.device().set_heap_limit(value);
     return Status();
   });

@@ -13,6 +13,7 @@
 #include "runtime/api/imports.h"
 #include "runtime/api/session.h"
 #include "runtime/companion/client.h"
+#include "runtime/core/unseen_code.h"
 #include "runtime/core/unseen_waits.h"
 
 namespace devsan::api {
@@ -50,20 +51,28 @@ using DriverFunction = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, W
 struct Watched {
   DriverFunction function;
   Effect effect;
+  bool in_closed_library;
 };
 
-// A driver has about 130 such functions.
-constexpr size_t kMostWatched = 256;
+// A driver has about 130 such functions, and there are two kinds of caller.
+constexpr size_t kMostWatched = 384;
 constinit std::array<Watched, kMostWatched> watched{};
 
-void* Watch(std::string_view name, void* function);
+void* Watch(std::string_view name, void* function, bool in_closed_library);
 
-void AfterSuccess(Effect effect, Word first_argument, Word second_argument) {
+void AfterSuccess(const Watched& call, Word first_argument, Word second_argument) {
+  const Effect effect = call.effect;
   if (effect == Effect::kFindsFunction) {
     void*& found = *reinterpret_cast<void**>(second_argument);
-    found = Watch(reinterpret_cast<const char*>(first_argument), found);
-  } else if (effect == Effect::kLaunches) {
+    found = Watch(reinterpret_cast<const char*>(first_argument), found, call.in_closed_library);
+  } else if (effect == Effect::kLaunches && call.in_closed_library) {
     companion::Count(companion::Counter::kForeignLaunches);
+  } else if (effect == Effect::kLaunches) {
+    companion::Count(companion::Counter::kLaunches);
+    companion::Report(Notice{.kind = NoticeKind::kUncheckedLaunch,
+                             .text = "on a GPU, launches through the driver API are not checked; "
+                                     "use --device cpu, or launch through the runtime API",
+                             .host_stack = CaptureHostStack()});
   } else if (Runtime* runtime = RunningRuntime()) {
     NoteUnseenWait(*runtime);
   }
@@ -73,11 +82,11 @@ template <size_t kSlot, typename... Rest>
 [[clang::no_sanitize("address", "function")]] int CallWatched(Word first, Word second,
                                                               Rest... rest) {
   const int status = watched[kSlot].function(first, second, rest...);
-  if (status == 0) AfterSuccess(watched[kSlot].effect, first, second);
+  if (status == 0) AfterSuccess(watched[kSlot], first, second);
   return status;
 }
 
-void* Watch(std::string_view name, void* function) {
+void* Watch(std::string_view name, void* function, bool in_closed_library) {
   static constexpr auto kWatchers = []<size_t... kSlots>(std::index_sequence<kSlots...>) {
     return std::array<DriverFunction, kMostWatched>{CallWatched<kSlots>...};
   }(std::make_index_sequence<kMostWatched>());
@@ -88,30 +97,35 @@ void* Watch(std::string_view name, void* function) {
   const auto real = reinterpret_cast<DriverFunction>(function);
   const std::scoped_lock lock(mutex);
   for (size_t slot = 0; slot < kMostWatched; ++slot) {
-    if (watched[slot].function == nullptr) watched[slot] = {real, *effect};
-    if (watched[slot].function == real) return reinterpret_cast<void*>(kWatchers[slot]);
+    if (watched[slot].function == nullptr) watched[slot] = {real, *effect, in_closed_library};
+    if (watched[slot].function == real && watched[slot].in_closed_library == in_closed_library)
+      return reinterpret_cast<void*>(kWatchers[slot]);
   }
   return function;
 }
 
+template <bool kInClosedLibrary>
 void* WatchingDlsym(void* handle, const char* name) {
   // What RTLD_NEXT and RTLD_DEFAULT mean depends on the caller, which must stay the same.
   if (!EffectOf(name)) [[clang::musttail]]
     return dlsym(handle, name);
-  return Watch(name, dlsym(handle, name));
+  return Watch(name, dlsym(handle, name), kInClosedLibrary);
 }
 
+template <bool kInClosedLibrary>
 void* ReplacementOf(std::string_view name) {
-  if (name == "dlsym") return reinterpret_cast<void*>(WatchingDlsym);
+  if (name == "dlsym") return reinterpret_cast<void*>(WatchingDlsym<kInClosedLibrary>);
   if (!EffectOf(name)) return nullptr;
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  // Calls of our own libcuda.so.1 are checked like any other.
-  if (driver == nullptr || dlsym(driver, "devsan_is_not_a_driver_v1") != nullptr) return nullptr;
-  return Watch(name, dlsym(driver, std::string(name).c_str()));
+  if (driver == nullptr) return nullptr;
+  return Watch(name, dlsym(driver, std::string(name).c_str()), kInClosedLibrary);
 }
 
 }  // namespace
 
-void WatchDriverCalls(const dl_phdr_info& object) { ReplaceImports(object, ReplacementOf); }
+void WatchDriverCalls(const dl_phdr_info& object, bool is_closed_library) {
+  if (HasOurDriverApi()) return;
+  ReplaceImports(object, is_closed_library ? ReplacementOf<true> : ReplacementOf<false>);
+}
 
 }  // namespace devsan::api

@@ -6,7 +6,8 @@
 
 namespace devsan::api {
 
+// Launches of any but a closed library are the program's own, and leave the run incomplete.
 // Call it before any of the object's code runs.
-void WatchDriverCalls(const dl_phdr_info& object);
+void WatchDriverCalls(const dl_phdr_info& object, bool is_closed_library);
 
 }  // namespace devsan::api

@@ -26,6 +26,7 @@
 #include "runtime/companion/client.h"
 #include "runtime/core/codegen_client.h"
 #include "runtime/core/observation.h"
+#include "runtime/core/unseen_code.h"
 
 namespace devsan::api {
 namespace {
@@ -104,8 +105,7 @@ CpuOptions CpuOptionsOf(const RuntimeOptions& options) {
 
 Result<Backends> OpenGpus() {
   constexpr const char* kDriver = "libcuda.so.1";
-  void* driver = dlopen(kDriver, RTLD_LAZY);
-  if (driver != nullptr && dlsym(driver, "devsan_is_not_a_driver_v1") != nullptr) {
+  if (dlopen(kDriver, RTLD_LAZY) != nullptr && HasOurDriverApi()) {
     return Error{ErrorKind::kUnsupported, "no NVIDIA driver was found"};
   }
   return CreateCudaBackends(kDriver);

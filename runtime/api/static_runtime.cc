@@ -17,7 +17,7 @@
 #include "runtime/api/elf_file.h"
 #include "runtime/api/session.h"
 #include "runtime/api/unsupported.h"
-#include "runtime/core/host_process.h"
+#include "runtime/core/unseen_code.h"
 
 namespace devsan::api {
 namespace {
@@ -125,7 +125,7 @@ void Examine(const std::string& path, const dl_phdr_info& object) {
        {"libcudart.", "libcuda.", "libnvidia-", "libcudadebugger", "libdevsan."}) {
     if (name.starts_with(vendors)) return;
   }
-  if (CallsDriverItself(object)) WatchDriverCalls(object);
+  if (CallsDriverItself(object)) WatchDriverCalls(object, IsClosedLibrary(name));
   const ElfFile file(is_program ? "/proc/self/exe" : path.c_str());
   const bool has_kernels = file.HasSection(".nvFatBinSegment");
   if (IsClosedLibrary(name)) {

@@ -130,6 +130,9 @@ class Backend {
                                                      const abi::KernelDescription& description,
                                                      const abi::KernelImage& image) = 0;
 
+  // A device that prints at once has no such buffer.
+  virtual void SetPrintfBufferSize(uint64_t /*size*/) {}
+
   // Makes the calling thread's calls to unseen libraries use this device.
   virtual void MakeCurrent() = 0;
   // Waits for all work on the device, that of unseen libraries included.

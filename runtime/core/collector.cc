@@ -145,7 +145,9 @@ void Collector::Accept(Device& device, const abi::Record& record) {
             .first;
   }
   Analysis& analysis = *entry->second;
-  const bool is_wanted = analysis.launch().selected || record.kind == abi::RecordKind::kStopped;
+  // A fault ends all checks of its device, so even a launch that is left out must report it.
+  const bool is_wanted = analysis.launch().selected || record.kind == abi::RecordKind::kStopped ||
+                         FaultOf(record) != Code::kSuccess;
   if (is_wanted && !device.FaultedBefore(record.launch)) {
     if (!analysis.records().Add(record)) {
       ++damaged_;

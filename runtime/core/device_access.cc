@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "runtime/core/status.h"
 
 namespace devsan {
+namespace {
+
+constexpr uint64_t kBufferSize = 4 << 20;
+
+}  // namespace
 
 Inspector::~Inspector() {
   if (buffer_) backend_.Free(*buffer_);
@@ -14,7 +20,6 @@ Inspector::~Inspector() {
 
 Failure Inspector::Inspect(const uint8_t* data, uint64_t size, const Visitor& visit) {
   if (backend_.ShadowIsHostMemory()) return stream_.Call([=] { visit(0, {data, size}); });
-  constexpr uint64_t kBufferSize = 4 << 20;
   if (!buffer_) {
     Result<Memory> buffer = backend_.Allocate(MemoryKind::kPinned, kBufferSize);
     if (!buffer) return buffer.error();
@@ -36,9 +41,7 @@ Result<std::unique_ptr<DeviceAccess>> DeviceAccess::Create(Backend& backend) {
 }
 
 DeviceAccess::DeviceAccess(Backend& backend, std::unique_ptr<Stream> stream)
-    : direct_(backend.ShadowIsHostMemory()),
-      stream_(std::move(stream)),
-      inspector_(backend, *stream_) {}
+    : direct_(backend.ShadowIsHostMemory()), stream_(std::move(stream)) {}
 
 Failure DeviceAccess::Fill(void* to, uint8_t value, uint64_t size) {
   if (direct_) {
@@ -73,8 +76,17 @@ Failure DeviceAccess::Inspect(const uint8_t* data, uint64_t size, const Inspecto
     visit(0, {data, size});
     return std::nullopt;
   }
-  unflushed_ = true;
-  return inspector_.Inspect(data, size, visit);
+  // Not through a host function, which a GPU's driver may run only after one of the program's.
+  std::vector<uint8_t> piece;
+  for (uint64_t offset = 0; offset < size; offset += kBufferSize) {
+    piece.resize(std::min(kBufferSize, size - offset));
+    unflushed_ = true;
+    DEVSAN_PASS_ON(
+        stream_->Copy({.to = piece.data(), .from = data + offset, .width = piece.size()}));
+    DEVSAN_PASS_ON(Flush());
+    visit(offset, piece);
+  }
+  return std::nullopt;
 }
 
 Failure DeviceAccess::Initialize(const Memory& memory, std::string bytes) {

@@ -59,7 +59,6 @@ class DeviceAccess {
 
   bool direct_;
   std::unique_ptr<Stream> stream_;
-  Inspector inspector_;
   bool unflushed_ = false;
   std::deque<std::string> uploads_;
 };

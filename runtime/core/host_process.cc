@@ -1,7 +1,6 @@
 #include "runtime/core/host_process.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,7 +16,6 @@
 #include <sstream>
 #include <string_view>
 
-#include "runtime/core/dynamic_section.h"
 #include "runtime/core/file.h"
 
 namespace devsan {
@@ -87,11 +85,6 @@ std::optional<std::string> SampleThreads(const Waiters& waiters) {
   return sample;
 }
 
-constexpr std::array<std::string_view, 17> kClosedLibraries = {
-    "libcublas",   "libcudnn",    "libcudss",    "libcufft",   "libcufile", "libcurand",
-    "libcusolver", "libcusparse", "libcutensor", "libnccl",    "libnpp",    "libnvcomp",
-    "libnvcuvid",  "libnvinfer",  "libnvjpeg",   "libnvoptix", "libnvshmem"};
-
 }  // namespace
 
 bool IsReadable(uint64_t address, uint64_t size) {
@@ -127,41 +120,6 @@ bool HostIsWaiting() {
     waiters.sampled_at = now;
   }
   return waiters.stuck;
-}
-
-bool IsClosedLibrary(std::string_view name) {
-  return std::ranges::any_of(kClosedLibraries,
-                             [&](std::string_view prefix) { return name.starts_with(prefix); });
-}
-
-bool CallsDriverItself(const dl_phdr_info& object) {
-  const std::string name = std::filesystem::path(object.dlpi_name).filename();
-  if (name.starts_with("libnvidia-") || name.starts_with("libcudadebugger")) return false;
-  // We load the driver too, so its mere presence says nothing.
-  return IsClosedLibrary(name) || DynamicSection(object).Needs("libcuda.so");
-}
-
-std::string FindClosedLibrary() {
-  struct Search {
-    uint64_t searched_loads = 0;
-    uint64_t loads = 0;
-    std::string found;
-  };
-  static auto& mutex = *new std::mutex;
-  static auto& search = *new Search;
-  const std::scoped_lock lock(mutex);
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void*) {
-        search.loads = object->dlpi_adds;
-        if (search.loads == search.searched_loads || !search.found.empty()) return 1;
-        const std::string name = std::filesystem::path(object->dlpi_name).filename();
-        if (CallsDriverItself(*object))
-          search.found = IsClosedLibrary(name) ? name : "libcuda.so.1";
-        return 0;
-      },
-      nullptr);
-  search.searched_loads = search.loads;
-  return search.found;
 }
 
 }  // namespace devsan

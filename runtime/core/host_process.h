@@ -1,11 +1,7 @@
 // Questions about the process that we run in.
 #pragma once
 
-#include <link.h>
-
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 namespace devsan {
 
@@ -24,14 +20,5 @@ class WaitingForDevice {
 // Whether every thread of the program waits for a device, or with no time limit for another thread.
 // Threads whose name starts with "devsan-" are ours, and do not count.
 bool HostIsWaiting();
-
-// Whether this is the file name of a library of the vendor's that has no code for us to check.
-bool IsClosedLibrary(std::string_view name);
-
-bool CallsDriverItself(const dl_phdr_info& object);
-
-// The file name of a loaded library that uses a GPU without going through us, or nothing. Cheap
-// while the set of loaded libraries stays the same.
-std::string FindClosedLibrary();
 
 }  // namespace devsan

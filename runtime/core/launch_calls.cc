@@ -54,6 +54,10 @@ Status CheckConfiguration(Runtime& runtime, const KernelLaunch& launch, const De
                                        std::to_string(limit) + " unless its limit is raised"};
     }
   }
+  // A GPU compiles the kernel for its block size here, where no lock is held. If that fails, the
+  // launch says why.
+  if (!device.IsVirtual() && kernel.code->Occupancy(threads, launch.dynamic_shared_size) == 0)
+    return {};
   if (!launch.cooperative) return {};
   const uint64_t resident = uint64_t{limits.multiprocessors} *
                             kernel.code->Occupancy(threads, launch.dynamic_shared_size);

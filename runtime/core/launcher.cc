@@ -151,13 +151,15 @@ class Launcher {
   Failure JoinRaceChecks() {
     header_.stamps =
         ChooseStampLayout(description_, request_.grid, request_.block).value_or(abi::StampLayout());
-    if ((checks_ & abi::kCheckRaces) == 0) return std::nullopt;
+    if (!runtime_.Checks(abi::kCheckRaces)) return std::nullopt;
     const Moment& moment = launch_->moment;
     const auto inspect = [this](const uint8_t* data, uint64_t size,
                                 const Inspector::Visitor& visit) {
       return queue_->inspector->Inspect(data, size, visit);
     };
+    // Even a launch that is left out tells later copies that their source may still change.
     DEVSAN_PASS_ON(runtime_.races.Add(moment, footprint_, inspect));
+    if ((checks_ & abi::kCheckRaces) == 0) return std::nullopt;
     const uint32_t epoch = runtime_.stamps.epoch();
     runtime_.stamps.Assign(moment, runtime_.races.FamiliarLaunches(moment, footprint_), header_);
     launch_->stamp_epoch = runtime_.stamps.epoch();

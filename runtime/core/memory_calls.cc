@@ -292,6 +292,11 @@ Status UnregisterHostMemory(Runtime& runtime, uint64_t address) {
   }
   const Status status = WaitForDevice(runtime, lock, *allocation->device);
   if (runtime.allocations.Find(address, false) == allocation) runtime.Release(allocation);
+  if (!allocation->device->IsVirtual()) {
+    // The driver must let go of it before the program registers it again.
+    runtime.AwaitAll(lock);
+    runtime.Reclaim();
+  }
   runtime.ReleaseUnused();
   return status;
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/core/host_process.h"
 #include "runtime/core/observation.h"
+#include "runtime/core/unseen_code.h"
 
 namespace devsan {
 namespace {
@@ -87,6 +88,14 @@ Status Runtime::Fail(const Error& error, Device& device) {
                                                                 : Code::kUnknown);
 }
 
+Status Runtime::TryChecks(Device& device, Failure failure) {
+  if (failure &&
+      (failure->kind == ErrorKind::kOutOfMemory || failure->kind == ErrorKind::kInvalidValue)) {
+    failure->kind = ErrorKind::kToolFailure;
+  }
+  return Try(failure, device);
+}
+
 Status Runtime::Open(Device& device) {
   if (unloading_) return Status::Reported(Code::kUnloading);
   DEVSAN_TRY(device.Health());
@@ -137,7 +146,7 @@ void Runtime::Release(const std::shared_ptr<Allocation>& allocation) {
     if (allocation->IsHostVisible()) {
       pinned_sources.DeviceWillWrite({allocation->begin, allocation->size});
     }
-    static_cast<void>(Try(races.Remove(*allocation), *allocation->device));
+    static_cast<void>(TryChecks(*allocation->device, races.Remove(*allocation)));
     shadows.Remove(*allocation);
     if (allocation->backing) {
       graveyard.Bury([backing = std::move(allocation->backing)] {});
@@ -163,7 +172,7 @@ void Runtime::LearnOrder(const VectorClock& clock) {
   timeline.HostWaitedFor(clock);
   const VectorClock& host = timeline.host();
   pinned_sources.HostWaitedFor(host);
-  static_cast<void>(Try(races.HostWaitedFor(host), *devices.front()));
+  static_cast<void>(TryChecks(*devices.front(), races.HostWaitedFor(host)));
   stamps.Forget(host);
 
   // Work that is not ordered after a free may still be running, so a free must wait for that too.
@@ -232,7 +241,7 @@ void Runtime::ReportPending() {
   Lock lock = Enter();
   const VectorClock ended = timeline.HorizonOf(nullptr).past;
   AwaitAll(lock);
-  if (!unloading_) static_cast<void>(Try(races.Flush(ended), *devices.front()));
+  if (!unloading_) static_cast<void>(TryChecks(*devices.front(), races.Flush(ended)));
 }
 
 void Runtime::Finish() {

@@ -57,6 +57,8 @@ class Runtime {
   Status Try(const Failure& failure, Device& device) {
     return failure ? Fail(*failure, device) : Status();
   }
+  // For the work of the checks, whose failure must not read as the program's own.
+  Status TryChecks(Device& device, Failure failure);
 
   // These need the lock.
   Status Open(Device& device);

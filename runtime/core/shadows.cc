@@ -227,6 +227,10 @@ Failure Shadows::PrepareRacePlanes(Allocation& allocation, const Need& need) {
 
 Failure Shadows::Prepare(Allocation& allocation, Device& device, const Need& need) {
   Planes& planes = allocation.planes;
+  if (allocation.IsHostVisible() && need.race_planes != 0 && !CanUse(device, planes)) {
+    for (ShadowPool::Block* plane : RacePlanesOf(planes)) Drop(planes, *plane);
+    Relist(allocation);
+  }
   if (allocation.IsHostVisible() && !planes.writes) planes.owner = &device;
   if (!CanUse(device, planes)) return std::nullopt;
   if (planes.tracks_writes &&

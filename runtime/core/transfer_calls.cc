@@ -175,12 +175,6 @@ std::shared_ptr<const void> Stage(Transfer& transfer) {
   return staged;
 }
 
-// Shadow that cannot be had must not read as the program's own lack of memory.
-Status TryChecks(Runtime& runtime, Device& device, Failure failure) {
-  if (failure && failure->kind == ErrorKind::kOutOfMemory) failure->kind = ErrorKind::kToolFailure;
-  return runtime.Try(failure, device);
-}
-
 Failure FillBytes(Stream& stream, const End& to, const Fill& fill, PendingWork& work) {
   const Region& region = to.region;
   if (fill.value_size == 1) {
@@ -213,9 +207,12 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   Runtime::Lock lock = runtime.Enter();
   runtime.Throttle(lock, *queue);
   runtime.HasUnseenCode();
-  // A GPU's driver makes such a copy wait for the stream, which it must not do under the lock.
-  if (!device.IsVirtual() && pace != Pace::kGraph &&
-      !runtime.allocations.Find(to.region.begin, false) && IsReadable(to.region.begin)) {
+  // A GPU's driver waits for the stream before it writes pageable memory, which it must not do
+  // under the lock. It reads such memory at once, which is too early for a graph.
+  const auto is_pageable = [&](const End& end) {
+    return !runtime.allocations.Find(end.region.begin, false) && IsReadable(end.region.begin);
+  };
+  if (!device.IsVirtual() && (is_pageable(to) || (pace == Pace::kGraph && is_pageable(from)))) {
     DEVSAN_TRY(runtime.Drain(lock, *queue));
   }
   Moment moment;
@@ -229,7 +226,7 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
                               ? to.IsHostVisible() || from.IsHostVisible()
                               : pace == Pace::kAsynchronous && !to.allocation;
   DEVSAN_TRY(
-      TryChecks(runtime, device, CheckCopy(runtime, call, *queue, moment, to, from, host_waits)));
+      runtime.TryChecks(device, CheckCopy(runtime, call, *queue, moment, to, from, host_waits)));
   if (to.allocation && from.allocation) to.allocation->spoiled |= from.allocation->spoiled;
   Transfer transfer{to.Data(),        from.Data(),     to.region.width,
                     to.region.height, to.region.pitch, from.region.pitch};
@@ -264,9 +261,9 @@ Status Enqueue(Runtime& runtime, const CallSite& call, const std::shared_ptr<Que
   if (!resolved.ok()) return Skip(runtime, *queue, to, resolved);
   const std::shared_ptr<HostAccess> write = AccessOf(to, call, *queue, moment);
   if (fill.value_size == 1) write->content = Content{true, fill.value & 0xff};
-  DEVSAN_TRY(TryChecks(runtime, device,
-                       runtime.shadows.MarkWritten(*to.allocation, to.region, *queue->stream)));
-  DEVSAN_TRY(runtime.Try(NoteWrite(runtime, to, write), device));
+  DEVSAN_TRY(runtime.TryChecks(
+      device, runtime.shadows.MarkWritten(*to.allocation, to.region, *queue->stream)));
+  DEVSAN_TRY(runtime.TryChecks(device, NoteWrite(runtime, to, write)));
   PendingWork work;
   const ObservedWork observed(runtime.reports.recorder(), *queue, call,
                               {.direction = trace::Direction::kFill,

@@ -64,7 +64,7 @@ DEVSAN_INLINE void ReportBadAccess(Context context, const Access& access,
       event.flags == abi::kInSharedMemory ? SharedWindow(context.lane) + SharedOrigin() : 0;
   event.address = address - base;
   event.operand = access.root != 0 ? access.root - base : abi::kNoRoot;
-  // The host tells an overrun, a freed object and a wild pointer apart, so those must not merge.
+  // Overruns, null pointers and other pointers into no object are counted apart.
   event.merge_key = view.size != 0 ? 0 : address < abi::kNullPageSize ? 1 : 2;
   Send(context, event);
 }

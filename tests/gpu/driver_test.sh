@@ -31,6 +31,12 @@ export LD_LIBRARY_PATH=$out/good
 tests/harness/run-cases --device=cuda --verbose $program
 expect 0 '2 launches of closed libraries ran unchecked' $program what_a_library_wrote_is_written
 
+# Under any other name the library is the program's own, and must be checked.
+mkdir "$out/own"
+cp tests/gpu/libcublas_mock.so "$out/own/libown.so"
+LD_PRELOAD=$out/own/libown.so expect 125 'launches through the driver API are not checked' \
+  $program what_a_library_wrote_is_written
+
 kernels=(tests/gpu/kernels --size cpu --kernel saxpy --repeats 1)
 expect 125 'too little memory .* --tool memcheck needs no shadow' \
   --device cuda-emulated --virtual-memory 11000000 "${kernels[@]}"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <deque>
 
 #include "runtime/backends/cuda/arena.h"
 #include "runtime/backends/cuda/driver.h"
@@ -10,6 +11,11 @@
 
 namespace devsan {
 namespace {
+
+// Room after host-visible memory, so that its end pointer is not the next one's start.
+constexpr uint64_t kGap = 4096;
+// The driver would give the address of such memory to the next allocation, and hide its late use.
+constexpr uint64_t kQuarantineBytes = 256 << 20;
 
 Memory MemoryAt(MemoryKind kind, uint64_t address, uint64_t size) {
   return {kind, address, reinterpret_cast<uint8_t*>(address),
@@ -59,9 +65,13 @@ class CudaBackend final : public Backend {
   bool ShadowIsHostMemory() override { return false; }
 
   Result<Memory> Allocate(MemoryKind kind, uint64_t size) override {
-    Result<uint64_t> address = kind == MemoryKind::kDevice   ? arena_.Allocate(size)
-                               : kind == MemoryKind::kShadow ? AllocateShadow(size)
-                                                             : AllocateHostVisible(kind, size);
+    const auto allocate = [&] {
+      return kind == MemoryKind::kDevice   ? arena_.Allocate(size)
+             : kind == MemoryKind::kShadow ? AllocateShadow(size)
+                                           : AllocateHostVisible(kind, size);
+    };
+    Result<uint64_t> address = allocate();
+    if (!address && ShrinkQuarantine(0)) address = allocate();
     if (!address) return address.error();
     return MemoryAt(kind, *address, size);
   }
@@ -69,11 +79,18 @@ class CudaBackend final : public Backend {
   void Free(const Memory& memory) override {
     if (memory.kind == MemoryKind::kDevice) {
       arena_.Free(memory.address);
-    } else if (memory.kind == MemoryKind::kPinned) {
-      gpu_.Enter()->cuMemFreeHost(memory.data);
-    } else {
+    } else if (memory.kind == MemoryKind::kShadow) {
       gpu_.Enter()->cuMemFree(memory.address);
+    } else {
+      std::unique_lock lock(quarantine_mutex_);
+      quarantined_bytes_ += quarantine_.emplace_back(memory).size + kGap;
+      lock.unlock();
+      ShrinkQuarantine(kQuarantineBytes);
     }
+  }
+
+  void SetPrintfBufferSize(uint64_t size) override {
+    gpu_.Enter()->cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, size);
   }
 
   Result<Memory> Pin(void* host, uint64_t size) override {
@@ -134,6 +151,22 @@ class CudaBackend final : public Backend {
     if (size > present) driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, size);
   }
 
+  // Returns whether it freed anything.
+  bool ShrinkQuarantine(uint64_t most_bytes) {
+    std::vector<Memory> oldest;
+    std::unique_lock lock(quarantine_mutex_);
+    for (; quarantined_bytes_ > most_bytes; quarantine_.pop_front()) {
+      quarantined_bytes_ -= oldest.emplace_back(quarantine_.front()).size + kGap;
+    }
+    lock.unlock();
+    const auto driver = gpu_.Enter();
+    for (const Memory& memory : oldest) {
+      memory.kind == MemoryKind::kPinned ? driver->cuMemFreeHost(memory.data)
+                                         : driver->cuMemFree(memory.address);
+    }
+    return !oldest.empty();
+  }
+
   Result<uint64_t> AllocateShadow(uint64_t size) {
     const auto driver = gpu_.Enter();
     CUdeviceptr address = 0;
@@ -152,8 +185,6 @@ class CudaBackend final : public Backend {
   }
 
   Result<uint64_t> AllocateHostVisible(MemoryKind kind, uint64_t size) {
-    // Room after it, so that its end pointer is not the next one's start.
-    constexpr uint64_t kGap = 4096;
     if (size > ~uint64_t{0} - kGap)
       return Error{ErrorKind::kOutOfMemory, "no machine has that much memory"};
     const auto driver = gpu_.Enter();
@@ -170,6 +201,9 @@ class CudaBackend final : public Backend {
 
   cuda::Gpu gpu_;
   cuda::Arena arena_;
+  std::mutex quarantine_mutex_;
+  std::deque<Memory> quarantine_;
+  uint64_t quarantined_bytes_ = 0;
   std::once_flag stacks_grown_;
   std::once_flag zeroing_stream_created_;
   CUstream zeroing_stream_ = nullptr;

@@ -1,0 +1,23 @@
+// Finds the loaded code that uses a GPU without going through us.
+#pragma once
+
+#include <link.h>
+
+#include <string>
+#include <string_view>
+
+namespace devsan {
+
+// Whether the libcuda.so.1 of this process is ours, whose calls are checked like any other.
+bool HasOurDriverApi();
+
+// Whether this is the file name of a library of the vendor's that has no code for us to check.
+bool IsClosedLibrary(std::string_view name);
+
+bool CallsDriverItself(const dl_phdr_info& object);
+
+// The file name of a loaded library that uses a GPU without going through us, or nothing. Cheap
+// while the set of loaded libraries stays the same.
+std::string FindClosedLibrary();
+
+}  // namespace devsan
