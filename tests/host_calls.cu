@@ -162,6 +162,28 @@ TWINS(host_reads_device_memory) {
   return *static_cast<volatile int*>(data) == 0;  // BUG
 }
 
+// expect: use-after-free
+// crashes: the memory is gone
+// skip on cuda: a driver may keep the memory mapped
+TWINS(host_reads_freed_managed_memory) {
+  int* data = nullptr;
+  cudaMallocManaged(&data, kBytes);
+  *data = 1;
+  if (!kFixed) cudaFree(data);
+  return *static_cast<volatile int*>(data) == 1;  // BUG
+}
+
+// expect: use-after-free accesses.0.type=write
+// crashes: the memory is gone
+// skip on cuda: a driver may keep the memory mapped
+TWINS(host_writes_freed_pinned_memory) {
+  int* data[2] = {};
+  for (int*& pinned : data) cudaMallocHost(&pinned, kBytes);
+  cudaFreeHost(data[kFixed ? 0 : 1]);
+  *static_cast<volatile int*>(data[1]) = 1;  // BUG
+  return data[1][0] == 1;
+}
+
 CASE(boxes_and_pitches) {
   cudaPitchedPtr volume;
   const cudaExtent whole{8, 4, 3};

@@ -143,7 +143,20 @@ void MemoryManager::Free(const Memory& memory) {
     heap_.Free(memory.data, memory.size);
   } else {
     madvise(memory.data, memory.size, MADV_DONTNEED);
+    if (memory.kind != MemoryKind::kDevice) Fence(memory);
   }
+}
+
+// Makes the host fault on freed memory, which is how such a use is found. Only the latest stay
+// fenced, because each splits a mapping and a process may have few.
+void MemoryManager::Fence(const Memory& freed) {
+  constexpr size_t kMostFenced = 4096;
+  const std::scoped_lock lock(fenced_mutex_);
+  mprotect(freed.data, freed.size, PROT_NONE);
+  fenced_.push_back(freed);
+  if (fenced_.size() <= kMostFenced) return;
+  mprotect(fenced_.front().data, fenced_.front().size, PROT_READ | PROT_WRITE);
+  fenced_.pop_front();
 }
 
 }  // namespace devsan::cpu

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -67,12 +68,16 @@ class MemoryManager {
     return kind == MemoryKind::kShadow || (kind == MemoryKind::kDevice && !host_addresses_);
   }
 
+  void Fence(const Memory& freed);
+
   const bool host_addresses_;
   // A granule of 2 MiB gives each object whole entries of the object table's third level.
   AddressSpace device_space_{Mapping::Access::kNone, 2 << 20};
   // Closer together, because each page table that these touch stays committed.
   AddressSpace host_space_{Mapping::Access::kReadWrite, 128 << 10};
   ZeroedHeap heap_;
+  std::mutex fenced_mutex_;
+  std::deque<Memory> fenced_;
 };
 
 }  // namespace devsan::cpu
