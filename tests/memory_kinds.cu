@@ -202,7 +202,7 @@ TWINS(another_process_overruns) {
 // expect: api-error warning
 CASE(damaged_handle_is_refused) {
   void* memory = nullptr;
-  const cudaError_t error =
-      cudaIpcOpenMemHandle(&memory, {}, cudaIpcMemLazyEnablePeerAccess);  // BUG
+  constexpr unsigned kFlags = cudaIpcMemLazyEnablePeerAccess;
+  const cudaError_t error = cudaIpcOpenMemHandle(&memory, {}, kFlags);  // BUG
   return error == cudaErrorInvalidValue && cudaGetLastError() == error;
 }

@@ -1,8 +1,8 @@
 // Lists the source lines of kernels that move the most global memory, from a trace.
 //
-//   c++ -std=c++17 hot_lines.cc -I PREFIX/include -L PREFIX/lib -ldevsan-trace -pthread -o
-//   hot_lines sanitizer-run --record run.trace ./app
-//   ./hot_lines run.trace [LAUNCHES]
+//   c++ -std=c++17 hot_lines.cc -I PREFIX/include -L PREFIX/lib -ldevsan-trace -pthread
+//   sanitizer-run --record run.trace ./app
+//   ./a.out run.trace [LAUNCHES]
 //
 // A GPU moves memory in sectors of 32 bytes. A line that uses little of what it moves is not
 // coalesced.
@@ -33,7 +33,7 @@ struct Traffic {
 class HotLines : public trace::Listener {
  public:
   // Zero is for all of them.
-  explicit HotLines(std::uint64_t launches) : launches_left_(launches) {}
+  explicit HotLines(std::uint64_t launches) : last_launch_(launches != 0 ? launches : UINT64_MAX) {}
 
   void OnKernel(const trace::Kernel& kernel) override {
     for (const trace::Site& site : kernel.sites) {
@@ -47,7 +47,8 @@ class HotLines : public trace::Listener {
   }
 
   void OnWarpAccess(const trace::WarpAccess& access) override {
-    if (access.space != trace::Space::kGlobal) return;
+    // The next launch may start before the end of this one is recorded.
+    if (access.space != trace::Space::kGlobal || access.launch->id > last_launch_) return;
     sectors_.clear();
     for (int lane = 0; lane < 64; ++lane) {
       if ((access.lanes >> lane & 1) != 0) sectors_.push_back(access.addresses[lane] / kSectorSize);
@@ -60,8 +61,8 @@ class HotLines : public trace::Listener {
         (std::unique(sectors_.begin(), sectors_.end()) - sectors_.begin()) * kSectorSize;
   }
 
-  void OnLaunchEnd(const trace::LaunchEnd& /*end*/) override {
-    if (--launches_left_ == 0) Stop();
+  void OnLaunchEnd(const trace::LaunchEnd& end) override {
+    if (end.launch->id == last_launch_) Stop();
   }
 
   void OnProgress(std::uint64_t bytes, std::uint64_t total_bytes) override {
@@ -84,7 +85,7 @@ class HotLines : public trace::Listener {
   }
 
  private:
-  std::uint64_t launches_left_;
+  std::uint64_t last_launch_;
   std::map<std::string, Traffic> lines_;
   std::map<const trace::Site*, Traffic*> sites_;
   std::vector<std::uint64_t> sectors_;

@@ -266,7 +266,7 @@ struct Launch : CallEvent {
   std::uint64_t stream = 0;
   std::string thread_name;
   std::vector<Label> ranges;  // Outermost first.
-  bool filtered = false;      // The run's filters left it out, so it has no accesses or records.
+  bool filtered = false;      // The run's filters left it out, so only its faults are recorded.
   StampLayout stamps;
   std::uint32_t resident_blocks = 0;   // How many fit on a multiprocessor.
   std::vector<std::uint64_t> objects;  // The allocations that it is known to be given.

@@ -267,9 +267,9 @@ TEST(SpeculatedLoads, OfAVariableAlsoFollowBranches) {
 }
 
 TEST(Unsupported, IsNamedWithItsKernelAndLine) {
-  EXPECT_EQ(LiftBody(".loc 1 12 1 mapa.u64 %l1, %l0, 1;", R"(.file 1 "/a.cu")").error,
-            "cannot check 'mapa.u64' in kernel k at /a.cu:12: the shared memory of other blocks is "
-            "not supported");
+  EXPECT_EQ(LiftBody(".loc 1 12 1 alloca.u64 %l1, %l0;", R"(.file 1 "/a.cu")").error,
+            "cannot check 'alloca.u64' in kernel k at /a.cu:12: alloca is not supported; use an "
+            "array of fixed size");
   EXPECT_PRED2(Contains, LiftBody("ld.global.odd.u32 %r0, [%l0];").error, "-lineinfo");
 }
 
