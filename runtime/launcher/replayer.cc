@@ -159,8 +159,12 @@ void Replayer::OnFinding(const trace::Finding& finding) {
   const auto is_selected = [&](const report::Site& site) {
     return !site.OnDevice() || SelectsKernel(site.kernel);
   };
-  if (std::ranges::all_of(finding.launches, is_in_range) &&
-      std::ranges::all_of(bug->sites, is_selected)) {
+  // As in a live run, no filter hides a fault that stopped the device.
+  const bool stopped_device = bug->kind == FindingKind::kDeviceAssert ||
+                              bug->kind == FindingKind::kDeadlock ||
+                              bug->cause == Cause::kStackOverflow;
+  if (stopped_device || (std::ranges::all_of(finding.launches, is_in_range) &&
+                         std::ranges::all_of(bug->sites, is_selected))) {
     process.Deliver(std::move(*bug));
   }
 }

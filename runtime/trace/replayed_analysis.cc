@@ -17,8 +17,7 @@ std::shared_ptr<const LaunchFacts> ReplayedAnalysis::FactsOf(const Launch& launc
 void ReplayedAnalysis::Add(const Record& record) {
   const auto [entry, is_new] = launches_.try_emplace(record.launch_id);
   Running& launch = entry->second;
-  // A launch that the run left out has records only of a fault that stopped the device.
-  if (is_new && (record.launch->filtered || client_.IsSelected(*record.launch))) {
+  if (is_new && client_.IsSelected(*record.launch)) {
     launch.facts = FactsOf(*record.launch);
     launch.analysis =
         std::make_unique<LaunchAnalysis>(launch.facts, static_cast<ProgramView&>(*this));
