@@ -56,8 +56,8 @@ within() {
 cases() {
   local seconds=$1 log=$logs/$2.log
   shift 2
-  "$here/tests/run-cases" --device "$device" --filter "$filter" --verbose --timeout 20 \
-    --deadline $((seconds * patience)) "$@" >"$log" 2>&1 || status=1
+  "$here/tests/run-cases" --device "$device" --filter "$filter" --verbose \
+    --timeout $((20 * patience)) --deadline $((seconds * patience)) "$@" >"$log" 2>&1 || status=1
   grep '^FAILED ' "$log" | cut -c 1-200 | head -n 30
   sed -n "/^on $device  /,\$p" "$log"
 }
