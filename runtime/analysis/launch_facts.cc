@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/support/arithmetic.h"
+
 namespace devsan {
 namespace {
 
@@ -12,10 +14,6 @@ constexpr int kPreferredWidth = 54;
 constexpr int kPreferredClockBits = 20;
 constexpr int kLeastClockBits = 8;
 constexpr int kMostClockBits = 30;
-
-uint64_t Volume(const std::array<uint32_t, 3>& size) {
-  return uint64_t{size[0]} * size[1] * size[2];
-}
 
 std::array<uint32_t, 3> Coordinates(uint64_t index, const std::array<uint32_t, 3>& size) {
   return {static_cast<uint32_t>(index % size[0]), static_cast<uint32_t>(index / size[0] % size[1]),

@@ -8,7 +8,7 @@
 
 #include "runtime/api/call.h"
 #include "runtime/api/session.h"
-#include "runtime/core/codegen_client.h"
+#include "runtime/compilation/codegen_client.h"
 #include "runtime/core/pool_calls.h"
 
 namespace devsan::api {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/core/file.h"
+#include "runtime/support/file.h"
 
 namespace devsan::api {
 namespace {

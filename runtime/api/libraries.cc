@@ -7,8 +7,8 @@
 #include "runtime/api/call.h"
 #include "runtime/api/images.h"
 #include "runtime/api/session.h"
-#include "runtime/core/file.h"
 #include "runtime/core/variables.h"
+#include "runtime/support/file.h"
 
 namespace devsan::api {
 namespace {

@@ -24,7 +24,7 @@
 #include "runtime/backends/hip/hip_backend.h"
 #include "runtime/backends/stand_in/emulated.h"
 #include "runtime/companion/client.h"
-#include "runtime/core/codegen_client.h"
+#include "runtime/compilation/codegen_client.h"
 #include "runtime/core/observation.h"
 #include "runtime/core/unseen_code.h"
 

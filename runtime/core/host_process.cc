@@ -16,7 +16,7 @@
 #include <sstream>
 #include <string_view>
 
-#include "runtime/core/file.h"
+#include "runtime/support/file.h"
 
 namespace devsan {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "runtime/core/interprocess.h"
 #include "runtime/core/memory_calls.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan {
 namespace {
@@ -41,7 +42,7 @@ Status MappedMemory::Reserve(uint64_t size, uint64_t alignment, uint64_t& addres
   DEVSAN_TRY(AddressRange::Reserve(size + alignment + 2 * kGranule, reservation.addresses));
   DEVSAN_TRY(AddressRange::Reserve(size, reservation.data));
   const uint64_t lowest = reinterpret_cast<uint64_t>(reservation.addresses->data()) + kGranule;
-  address = reservation.begin = (lowest + alignment - 1) / alignment * alignment;
+  address = reservation.begin = RoundUp(lowest, alignment);
   const std::scoped_lock lock(mutex_);
   reservations_[address] = std::move(reservation);
   return {};

@@ -12,10 +12,9 @@
 #include "runtime/core/memory_pool.h"
 #include "runtime/core/modules.h"
 #include "runtime/core/region.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan {
-
-inline uint64_t Volume(const Dim3& size) { return uint64_t{size[0]} * size[1] * size[2]; }
 
 struct KernelLaunch {
   const Symbol* kernel = nullptr;

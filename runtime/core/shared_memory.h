@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "runtime/core/file.h"
 #include "runtime/core/status.h"
+#include "runtime/support/file.h"
 
 namespace devsan {
 

@@ -7,6 +7,7 @@
 
 #include "runtime/abi/launch.h"
 #include "runtime/backends/cpu/shuffled_order.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan::cpu {
 namespace {
@@ -23,8 +24,6 @@ constexpr Clock::duration kLongestNap = 1000us;
 // memory gets longer, because a signal handler or another process may write it.
 constexpr int kPatience = 200;
 constexpr int kPatienceForHostMemory = 2000;
-
-__uint128_t Volume(const Dim3& size) { return __uint128_t{size[0]} * size[1] * size[2]; }
 
 uint64_t Residency(const LaunchRequest& request) {
   const auto threads = static_cast<uint32_t>(Volume(request.block));

@@ -4,15 +4,12 @@
 #include <cstdint>
 #include <utility>
 
+#include "runtime/support/arithmetic.h"
 #include "runtime/support/result.h"
 
 namespace devsan::cpu {
 
 inline constexpr uint64_t kPageSize = 4096;
-
-constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) {
-  return (value + unit - 1) / unit * unit;
-}
 
 class Mapping {
  public:

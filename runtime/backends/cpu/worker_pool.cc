@@ -5,23 +5,17 @@
 #include <algorithm>
 #include <cfenv>
 #include <csignal>
-#include <thread>
+#include <utility>
 
 namespace devsan::cpu {
-
-uint32_t UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(std::thread::hardware_concurrency(), 1U);
-}
 
 WorkerPool::~WorkerPool() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
+    for (Worker* worker : sleeping_) worker->wake.notify_one();
   }
-  wake_.notify_all();
-  for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+  for (const Worker& worker : workers_) pthread_join(worker.thread, nullptr);
 }
 
 Failure WorkerPool::Start() {
@@ -73,16 +67,20 @@ bool WorkerPool::Spawn() {
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  const auto main = [](void* pool) -> void* {
-    static_cast<WorkerPool*>(pool)->Work();
+  const auto main = [](void* argument) -> void* {
+    auto& self = *static_cast<Worker*>(argument);
+    self.pool->Work(self);
     return nullptr;
   };
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, nullptr, main, this) == 0;
+  Worker& worker = workers_.emplace_back(this);
+  const bool started = pthread_create(&worker.thread, nullptr, main, &worker) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (!started) return false;
-  pthread_setname_np(thread, "devsan-worker");
-  threads_.push_back(thread);
+  if (!started) {
+    workers_.pop_back();
+    return false;
+  }
+  pthread_setname_np(worker.thread, "devsan-worker");
+  SteerToFreeCore(worker);
   ++searching_;
   return true;
 }
@@ -92,14 +90,30 @@ void WorkerPool::WakeWorkers() {
   // A delayed task needs a worker that sleeps with its deadline.
   const size_t work = std::max<size_t>(tasks_.size(), delayed_.empty() ? 0 : 1);
   while (searching_ < std::min<size_t>(work, jobs_ - running_)) {
-    if (sleeping_ == 0) {
+    if (sleeping_.empty()) {
       if (!Spawn()) return;
       continue;
     }
-    --sleeping_;
+    Worker& worker = *sleeping_.back();
+    sleeping_.pop_back();
     ++searching_;
-    ++wakeups_;
-    wake_.notify_one();
+    SteerToFreeCore(worker);
+    worker.woken = true;
+    worker.wake.notify_one();
+  }
+}
+
+// Linux may wake a thread on its waker's core and leave it there for tens of milliseconds, which
+// is longer than most launches. Pinning for good would hurt when several programs share the cores.
+void WorkerPool::SteerToFreeCore(Worker& worker) {
+  cpu_set_t allowed;
+  if (running_ == 0 || pthread_getaffinity_np(worker.thread, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t free = allowed;
+  for (const Worker& other : workers_) {
+    if (other.core >= 0) CPU_CLR(other.core, &free);
+  }
+  if (CPU_COUNT(&free) != 0 && pthread_setaffinity_np(worker.thread, sizeof free, &free) == 0) {
+    worker.cores_to_restore = allowed;
   }
 }
 
@@ -115,24 +129,29 @@ void WorkerPool::PromoteDueTasks() {
   }
 }
 
-void WorkerPool::Work() {
+void WorkerPool::Work(Worker& self) {
   // A thread inherits its creator's rounding mode, and the flush to zero of -ffast-math.
   std::fesetenv(FE_DFL_ENV);
   std::unique_lock lock(mutex_);
   bool may_spin = false;
   while (!stopping_) {
+    if (const std::optional<cpu_set_t> cores = std::exchange(self.cores_to_restore, {})) {
+      sched_setaffinity(0, sizeof *cores, &*cores);
+    }
     PromoteDueTasks();
     if (!tasks_.empty() && running_ < jobs_) {
       Task task = std::move(tasks_.front());
       tasks_.pop_front();
       --searching_;
       ++running_;
+      self.core = sched_getcpu();
       Publish();
       WakeWorkers();
       lock.unlock();
       task();
       task = nullptr;
       lock.lock();
+      self.core = -1;
       --running_;
       ++searching_;
       may_spin = true;
@@ -142,28 +161,25 @@ void WorkerPool::Work() {
       if (!SpinUntil([&] { return OthersAreWaiting() && lock.try_lock(); })) lock.lock();
       spinning_ = false;
     } else {
-      Sleep(lock);
+      Sleep(self, lock);
     }
   }
 }
 
-void WorkerPool::Sleep(std::unique_lock<std::mutex>& lock) {
+void WorkerPool::Sleep(Worker& self, std::unique_lock<std::mutex>& lock) {
   Publish();
   --searching_;
-  ++sleeping_;
-  const auto woken = [&] { return wakeups_ != 0 || stopping_; };
+  sleeping_.push_back(&self);
+  const auto woken = [&] { return self.woken || stopping_; };
   if (delayed_.empty()) {
-    wake_.wait(lock, woken);
+    self.wake.wait(lock, woken);
   } else {
     const Clock::time_point deadline = delayed_.begin()->first;
-    wake_.wait_until(lock, deadline, woken);
+    self.wake.wait_until(lock, deadline, woken);
   }
-  if (wakeups_ != 0) {
-    --wakeups_;
-  } else {
-    --sleeping_;
-    ++searching_;
-  }
+  if (std::exchange(self.woken, false)) return;
+  std::erase(sleeping_, &self);
+  ++searching_;
 }
 
 }  // namespace devsan::cpu

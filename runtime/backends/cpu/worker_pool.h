@@ -9,17 +9,18 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "runtime/support/cores.h"
 #include "runtime/support/result.h"
 
 namespace devsan::cpu {
 
 using Clock = std::chrono::steady_clock;
-
-uint32_t UsableCores();
 
 // Waking a thread takes longer than a small launch, so waiters spin for a moment before they sleep.
 template <typename Condition>
@@ -57,24 +58,32 @@ class WorkerPool {
   void CallBlocking(const std::function<void()>& function);
 
  private:
-  void Work();
-  void Sleep(std::unique_lock<std::mutex>& lock);
+  struct Worker {
+    WorkerPool* pool = nullptr;
+    pthread_t thread{};
+    std::condition_variable wake;
+    bool woken = false;
+    int core = -1;  // Where its task started. Negative between tasks.
+    std::optional<cpu_set_t> cores_to_restore;
+  };
+
+  void Work(Worker& self);
+  void Sleep(Worker& self, std::unique_lock<std::mutex>& lock);
   // These need `mutex_`.
   bool Spawn();
   void WakeWorkers();
+  void SteerToFreeCore(Worker& worker);
   void Publish();
   void PromoteDueTasks();
 
   const uint32_t jobs_;
   std::mutex mutex_;
-  std::condition_variable wake_;
   std::deque<Task> tasks_;
   std::multimap<Clock::time_point, Task> delayed_;
-  std::vector<pthread_t> threads_;
+  std::list<Worker> workers_;
+  std::vector<Worker*> sleeping_;
   uint32_t running_ = 0;
   uint32_t searching_ = 0;  // Awake or being woken, and without a task.
-  uint32_t sleeping_ = 0;
-  uint32_t wakeups_ = 0;
   bool spinning_ = false;
   bool stopping_ = false;
 

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "runtime/support/arithmetic.h"
+
 namespace devsan::cuda {
 namespace {
 
@@ -12,8 +14,6 @@ constexpr uint64_t kSmallGap = 8 << 10;  // Unlike the gap between regions, it t
 constexpr uint64_t kAlignment = 512;
 // Addresses are used again only after this many have been freed.
 constexpr uint64_t kQuarantineBytes = uint64_t{8} << 40;
-
-uint64_t RoundUp(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
 CUmemLocation LocationOf(CUdevice device) {
   return {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/backends/stand_in/context.h"
-#include "runtime/core/codegen_client.h"
+#include "runtime/compilation/codegen_client.h"
 
 using devsan::stand_in::InContext;
 

@@ -1,4 +1,4 @@
-#include "runtime/core/code_cache.h"
+#include "runtime/compilation/code_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/core/file.h"
+#include "runtime/support/file.h"
 
 namespace devsan {
 namespace {

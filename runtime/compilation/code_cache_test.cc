@@ -1,10 +1,10 @@
-#include "runtime/core/code_cache.h"
+#include "runtime/compilation/code_cache.h"
 
 #include <gtest/gtest.h>
 
 #include <fstream>
 
-#include "runtime/core/codegen_client.h"
+#include "runtime/compilation/codegen_client.h"
 #include "runtime/support/serialize.h"
 
 namespace devsan {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runtime/abi/program.h"
-#include "runtime/core/code_cache.h"
+#include "runtime/compilation/code_cache.h"
 #include "runtime/support/result.h"
 
 namespace devsan {

@@ -1,4 +1,4 @@
-#include "runtime/core/codegen_client.h"
+#include "runtime/compilation/codegen_client.h"
 
 #include <cpuid.h>
 #include <dlfcn.h>
@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/core/file.h"
+#include "runtime/support/file.h"
 #include "runtime/support/serialize.h"
 
 namespace devsan {
