@@ -24,14 +24,13 @@ llvm::Expected<abi::CodegenReply> Compile(llvm::Expected<MarkedKernel> marked,
   if (!expanded) return expanded.takeError();
   options.argument_bytes += expanded->description.ParametersOffset();
 
-  auto image =
-      request.target.kind == abi::Target::Kind::kCpu
-          ? LowerForCpu(*expanded->module, *expanded->entry, /*stackless=*/request.target.gfx == 0)
-      : request.target.kind == abi::Target::Kind::kAmdgpu
-          ? LowerForAmdgpu(
-                *expanded->module, *expanded->entry,
-                {request.kernel, options.argument_bytes, max_threads, request.target.gfx})
-          : LowerForNvptx(*expanded->module, *expanded->entry, options);
+  auto image = request.target.kind == abi::Target::Kind::kCpu
+                   ? LowerForCpu(*expanded->module, *expanded->entry, /*stackless=*/true)
+               : request.target.kind == abi::Target::Kind::kAmdgpu
+                   ? LowerForAmdgpu(
+                         *expanded->module, *expanded->entry,
+                         {request.kernel, options.argument_bytes, max_threads, request.target.gfx})
+                   : LowerForNvptx(*expanded->module, *expanded->entry, options);
   if (!image) return image.takeError();
   return abi::CodegenReply{.kernel = std::move(expanded->description), .image = std::move(*image)};
 }
