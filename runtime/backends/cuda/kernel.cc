@@ -34,7 +34,7 @@ void* AsOption(size_t value) {
 
 }  // namespace
 
-Result<CUfunction> Kernel::Compile(const std::string& ptx, std::optional<uint32_t> registers) {
+Result<CUfunction> Kernel::Compile(const std::string& code, std::optional<uint32_t> registers) {
   const auto driver = gpu_.Enter();
   std::string log(4096, '\0');
   std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
@@ -45,7 +45,7 @@ Result<CUfunction> Kernel::Compile(const std::string& ptx, std::optional<uint32_
   CUfunction function = nullptr;
   // Given any limit, however high, the compiler stops saving registers.
   CUresult status = driver->cuModuleLoadDataEx(
-      &module, ptx.c_str(), options.size() - (registers ? 0 : 1), options.data(), values.data());
+      &module, code.c_str(), options.size() - (registers ? 0 : 1), options.data(), values.data());
   if (status == CUDA_SUCCESS)
     status = driver->cuModuleGetFunction(&function, module, name_.c_str());
   if (status == CUDA_SUCCESS) {
@@ -61,7 +61,16 @@ Result<CUfunction> Kernel::Compile(const std::string& ptx, std::optional<uint32_
   return function;
 }
 
+Result<CUfunction> Kernel::OnlyFunction() {
+  const std::scoped_lock lock(mutex_);
+  if (!functions_.empty()) return functions_.begin()->second;
+  Result<CUfunction> function = Compile(code_, std::nullopt);
+  if (function) functions_[kMostRegisters] = *function;
+  return function;
+}
+
 Result<CUfunction> Kernel::FunctionFor(uint32_t block_threads) {
+  if (gpu_.driver().gfx_of != nullptr) return OnlyFunction();
   uint32_t limit =
       RegisterLimit(gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK), block_threads, 1);
   const std::scoped_lock lock(mutex_);
@@ -72,7 +81,7 @@ Result<CUfunction> Kernel::FunctionFor(uint32_t block_threads) {
 
   // As many blocks must be resident as if the kernel had no code that reports.
   if (lean_ == nullptr) {
-    Result<CUfunction> lean = Compile(WithoutColdPaths(ptx_), std::nullopt);
+    Result<CUfunction> lean = Compile(WithoutColdPaths(code_), std::nullopt);
     if (!lean) return lean.error();
     lean_ = *lean;
   }
@@ -80,7 +89,7 @@ Result<CUfunction> Kernel::FunctionFor(uint32_t block_threads) {
     const int registers = gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
     limit = std::min(limit, RegisterLimit(registers, block_threads, blocks));
   }
-  Result<CUfunction> function = Compile(ptx_, limit);
+  Result<CUfunction> function = Compile(code_, limit);
   if (function) functions_[limit] = *function;
   return function;
 }

@@ -13,10 +13,10 @@ namespace devsan::cuda {
 
 class Kernel final : public LoadedKernel {
  public:
-  Kernel(Gpu& gpu, std::string name, std::string ptx, uint32_t static_shared_size)
+  Kernel(Gpu& gpu, std::string name, std::string code, uint32_t static_shared_size)
       : gpu_(gpu),
         name_(std::move(name)),
-        ptx_(std::move(ptx)),
+        code_(std::move(code)),
         static_shared_size_(static_shared_size) {}
 
   // Compiled with few enough registers for blocks of this size.
@@ -29,11 +29,13 @@ class Kernel final : public LoadedKernel {
   int Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) override;
 
  private:
-  Result<CUfunction> Compile(const std::string& ptx, std::optional<uint32_t> registers);
+  Result<CUfunction> Compile(const std::string& code, std::optional<uint32_t> registers);
+  // Of a code object, whose registers are settled.
+  Result<CUfunction> OnlyFunction();
 
   Gpu& gpu_;
   std::string name_;
-  std::string ptx_;
+  std::string code_;  // PTX, or an AMD code object.
   uint32_t static_shared_size_;
   std::mutex mutex_;
   CUfunction lean_ = nullptr;  // Without its cold paths. It is only measured.

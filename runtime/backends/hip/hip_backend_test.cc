@@ -120,6 +120,12 @@ TEST_F(HipBackendTest, ALaunchCarriesItsWorkspaceAndItsScratch) {
   EXPECT_TRUE(Launch("not a code object", 0));
 }
 
+TEST_F(HipBackendTest, ACodeObjectIsLoadedOnceForBlocksOfAnySize) {
+  ASSERT_FALSE(Launch("\177ELF", 0));
+  EXPECT_EQ(kernel_->Occupancy(1024, 0), 1);
+  EXPECT_EQ(runtime_->loaded_modules, 1);
+}
+
 TEST_F(HipBackendTest, WhatCannotBeUsedIsNamed) {
   runtime_->architecture = "gfx803";
   EXPECT_TRUE(RefusesWith("gfx9 to gfx12"));

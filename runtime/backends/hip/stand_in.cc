@@ -92,6 +92,7 @@ CUresult hipMemset2DAsync(CUdeviceptr to, size_t pitch, int value, size_t width,
 
 CUresult hipModuleLoadData(const void** module, const void* image) {
   *module = image;
+  ++devsan_hip_stand_in.loaded_modules;
   return std::memcmp(image, "\177ELF", 4) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
 }
 

@@ -12,6 +12,7 @@ struct StandIn {
   int registered_distance = 0;  // From registered memory to where kernels reach it.
 
   unsigned host_flags = 0;  // Of the last hipHostMalloc.
+  int loaded_modules = 0;
 
   // The last launch.
   const char* kernel = nullptr;
