@@ -26,8 +26,9 @@ export -f check
 
 for source in "$@"; do
   object=$TEST_TMPDIR/$(basename "$source").o
+  # Our textures need no image instructions, which gfx942 lacks.
   sanitizer-cc clang++ -fsanitize-device=memory -x hip --offload-arch=gfx90a,gfx942,gfx1100 \
-    -std=c++20 -w -I. -c "$source" -o "$object"
+    -U__HIP_NO_IMAGE_SUPPORT -std=c++20 -w -I. -c "$source" -o "$object"
   devsan-codegen --code-object gfx90a 0 "$object" | while read -r kernel; do
     for processor in gfx90a gfx942 gfx1100; do echo "$object $kernel $processor"; done
   done

@@ -115,8 +115,12 @@ __global__ void MakeUnchecked(size_t size) {
 
 // expect: invalid-address cause=null-pointer
 TWINS(heap_is_finite) {
+#ifdef __HIP__  // Its heap grows until the device's memory is full.
+  MakeUnchecked<<<1, 1>>>(kFixed ? 9 << 20 : size_t{1} << 42);
+#else
   if (kFixed) cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20);
   MakeUnchecked<<<1, 1>>>(9 << 20);
+#endif
   return true;
 }
 

@@ -225,23 +225,30 @@ CASE(groups_of_any_kind) {
   return out.At(0) == 128 && out.At(248) == 8;
 }
 
-template <bool kFixed>
-__global__ void ReverseAcrossGrid(int* scratch, int* out) {
-  scratch[GlobalIndex()] = GlobalIndex();  // BUG
-  kFixed ? cg::this_grid().sync() : cg::this_thread_block().sync();
-  out[GlobalIndex()] = scratch[191 - GlobalIndex()];  // BUG
+// As ROCm 6's headers do. ROCm 5.2's turn every channel into a float.
+__global__ void WriteChannels(hipSurfaceObject_t surface, int4 channels) {
+  auto* image = (unsigned ADDRESS_SPACE_CONSTANT*)surface;
+  const int x = __hipGetPixelAddr(4, __ockl_image_channel_data_type_1D(image),
+                                  __ockl_image_channel_order_1D(image));
+  __ockl_image_store_1D(image, x, __builtin_bit_cast(float4::Native_vec_, channels.data));
 }
 
-// expect: data-race
-TWINS(grid_barrier) {
-  Array<int> scratch(192, Zero), out(192);
-  int* pointers[] = {scratch, out};
-  void* arguments[] = {&pointers[0], &pointers[1]};
-  for (int launch = 0; launch < 2; ++launch) {
-    hipLaunchCooperativeKernel(reinterpret_cast<void*>(ReverseAcrossGrid<kFixed>), 3, 64, arguments,
-                               0, nullptr);
-  }
-  return out.Holds([](int i) { return 191 - i; });
+static unsigned SecondTexel(hipChannelFormatDesc format, int4 channels) {
+  hipResourceDesc resource = {};
+  hipSurfaceObject_t surface;
+  unsigned texel = 0;
+  hipMallocArray(&resource.res.array.array, &format, 2, 0, hipArraySurfaceLoadStore);
+  hipCreateSurfaceObject(&surface, &resource);
+  WriteChannels<<<1, 1>>>(surface, channels);
+  hipMemcpy2DFromArray(&texel, 4, resource.res.array.array, 4, 0, 4, 1, hipMemcpyDeviceToHost);
+  return texel;
+}
+
+CASE(a_surface_converts_channels_to_its_format) {
+  return SecondTexel({8, 8, 8, 8, hipChannelFormatKindSigned}, {1, -2, 3, 4}) == 0x0403fe01 &&
+         SecondTexel({16, 16, 0, 0, hipChannelFormatKindUnsigned}, {1, 2, 3, 4}) == 0x00020001 &&
+         SecondTexel({16, 16, 0, 0, hipChannelFormatKindFloat}, {0x3fc00000, 0x40000000, 0, 0}) ==
+             0x40003e00;
 }
 
 __global__ void SwapVector(const float4* in, float4* out, bool uses_all) {

@@ -2,7 +2,7 @@
 # The ways to build a HIP program, and what devsan says to each kind of bad input.
 set -euo pipefail
 
-PATH=$PWD/tree/bin:$DEVSAN_TOOLCHAIN/bin:$PATH
+PATH=$PWD/tree/bin:$PWD/tree/lib/devsan:$DEVSAN_TOOLCHAIN/bin:$PATH
 rocm=$1
 # shellcheck source=tests/package/expect.sh
 source tests/package/expect.sh
@@ -14,6 +14,7 @@ cat >main.hip <<'END'
 __device__ void Put(int* to);
 __global__ void Overrun(int* out) { Put(out + threadIdx.x); }
 __global__ void Assembly() { asm volatile("s_nop 0"); }
+__global__ void Heap(void** out) { *out = malloc(4); }
 int main(int argc, char** argv) {
   int* out;
   hipMalloc(&out, 4);
@@ -42,6 +43,8 @@ expect 125 'hipModuleUnload is not supported' ./app 2 3
 if [[ ! -e /dev/kfd ]]; then expect 125 'no AMD GPU.*--device cpu' sanitizer-run --device hip ./app; fi
 
 expect 0 '^$' "${cc[@]}" main.hip -o alone
+expect 0 '^$' "${cc[@]}" -c main.hip -o alone.o
+expect 1 'allocates memory.*--device cpu' devsan-codegen --code-object gfx90a 15 alone.o _Z4HeapPPv
 expect 125 'nothing defines Put.*-fgpu-rdc' ./alone
 expect 125 "unknown architecture 'sm_80'.*gfx90a" "${cc[@]}" --offload-arch=sm_80 main.hip
 expect 125 'no HIP headers.*libamdhip64-dev' "${cc[@]}" --rocm-path=. main.hip

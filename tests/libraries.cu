@@ -1,9 +1,13 @@
 // cuda::atomic, cuda::barrier and cooperative groups.
+#ifdef __HIP__
+#include "tests/harness/libraries_as_hip.h"
+#else
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 
 #include <cuda/atomic>
 #include <cuda/barrier>
+#endif
 
 #include "tests/harness/case.h"
 
@@ -86,6 +90,7 @@ CASE(kernel_waits_for_host_signal) {
   return right;
 }
 
+#ifndef __HIP__
 using Barrier = cuda::barrier<cuda::thread_scope_block>;
 
 template <bool kFixed>
@@ -103,6 +108,7 @@ __global__ void SplitBarrier(int* out) {
 }
 
 // expect: data-race
+// skip on hip: it has no barrier objects
 TWINS(read_between_arrive_and_wait) {
   Array<int> out(64);
   SplitBarrier<kFixed><<<1, 64>>>(out);
@@ -141,6 +147,7 @@ __global__ void ColumnSums(const int* in, int* out, int tiles) {
 }
 
 // One thread copies tiles into two buffers that another warp reads.
+// skip on hip: it has no asynchronous copies
 CASE(async_copy_pipeline_across_warps) {
   Array<int> in(9 * 32, Index), out(32);
   ColumnSums<<<1, 64>>>(in, out, 9);
@@ -159,11 +166,13 @@ __global__ void CopyAsynchronously(const int* in, int* out) {
 }
 
 // expect: data-race
+// skip on hip: it has no asynchronous copies
 TWINS(async_copy_that_is_not_waited_for) {
   Array<int> in(32, Index), out(32);
   CopyAsynchronously<kFixed><<<1, 32>>>(in, out);
   return out.Holds([](int i) { return 31 - i; });
 }
+#endif
 
 template <int kSize>
 __global__ void ReduceInTiles(int* out) {
@@ -177,25 +186,31 @@ CASE(tiles_within_a_warp) {
   return out.Holds(All(28));
 }
 
+#ifndef __HIP__
 // They keep scratch in reserved shared memory.
+// skip on hip: its tiles lie within a wavefront
 CASE(tiles_of_several_warps) {
   Array<int> out(256);
   ReduceInTiles<128><<<1, 256>>>(out);
   return out.Holds(All(127 * 64));
 }
+#endif
 
 template <bool kFixed>
 __global__ void ReverseAcrossGrid(int* scratch, int* out) {
   scratch[GlobalIndex()] = GlobalIndex();  // BUG
   kFixed ? cg::this_grid().sync() : cg::this_thread_block().sync();
-  out[GlobalIndex()] = scratch[127 - GlobalIndex()];  // BUG
+  out[GlobalIndex()] = scratch[191 - GlobalIndex()];  // BUG
 }
 
 // expect: data-race
 TWINS(grid_barrier) {
-  Array<int> scratch(128, Zero), out(128);
+  Array<int> scratch(192, Zero), out(192);
   int* pointers[] = {scratch, out};
   void* arguments[] = {&pointers[0], &pointers[1]};
-  cudaLaunchCooperativeKernel(reinterpret_cast<void*>(ReverseAcrossGrid<kFixed>), 2, 64, arguments);
-  return out.Holds([](int i) { return 127 - i; });
+  for (int launch = 0; launch < 2; ++launch) {
+    cudaLaunchCooperativeKernel(reinterpret_cast<void*>(ReverseAcrossGrid<kFixed>), 3, 64,
+                                arguments, 0, nullptr);
+  }
+  return out.Holds([](int i) { return 191 - i; });
 }

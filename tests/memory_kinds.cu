@@ -1,6 +1,8 @@
 // Memory that graphs own, that pools lend to peers, that the program maps, and that processes
 // share.
+#ifndef __HIP__
 #include <cuda.h>
+#endif
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -109,8 +111,9 @@ constexpr size_t kGranule = 2 << 20;
 
 // Gives a place where half of kCount numbers lie in the first granule, and half in the second.
 int* MapGranules(CUdeviceptr& base, int count) {
-  const CUmemAllocationProp properties = {
-      CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  CUmemAllocationProp properties = {};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
   const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   cuMemAddressReserve(&base, 4 * kGranule, 0, 0, 0);
   for (int i = 0; i < count; ++i) {

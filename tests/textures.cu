@@ -1,6 +1,4 @@
 // Textures and surfaces. Expected values follow the CUDA programming guide's "Texture Fetching".
-#include <cuda_fp16.h>
-
 #include <initializer_list>
 
 #include "tests/harness/case.h"
@@ -34,6 +32,12 @@ struct Image {
   cudaTextureObject_t texture;
 };
 
+#if defined(__HIP__) && HIP_VERSION_MAJOR < 6
+constexpr int kRed = 1;  // These headers count a gather's channels from one.
+#else
+constexpr int kRed = 0;
+#endif
+
 enum class Fetch { k1D, k2D, k3D, kLayered, kCube, kGather, kSecondChannel };
 
 template <Fetch kFetch>
@@ -45,7 +49,7 @@ __global__ void Sample(cudaTextureObject_t texture, float x, float y, float z, f
   if constexpr (kFetch == Fetch::kCube) *out = texCubemap<float>(texture, x, y, z);
   if constexpr (kFetch == Fetch::kSecondChannel) *out = tex1D<float2>(texture, x).y;
   if constexpr (kFetch == Fetch::kGather) {
-    const float4 four = tex2Dgather<float4>(texture, x, y);
+    const float4 four = tex2Dgather<float4>(texture, x, y, kRed);
     *out = 1000 * four.x + 100 * four.y + 10 * four.z + four.w;
   }
 }
@@ -106,7 +110,7 @@ CASE(layers_cubes_and_gathers) {
 CASE(narrow_channels) {
   const cudaTextureDesc normalized = {.readMode = cudaReadModeNormalizedFloat};
   const auto pair = [](int i) { return char2{1, static_cast<signed char>(i == 0 ? -128 : 127)}; };
-  const auto half_bits = [](int i) { return __half_as_ushort(i + 0.5f); };
+  const auto half_bits = [](int i) { return i == 0 ? 0x3800 : 0x3e00; };
   return Gives<Fetch::k1D>(Image<unsigned char>({2}, normalized, All(255)), {{1, 0}}) &&
          Gives<Fetch::kSecondChannel>(Image<char2>({2}, normalized, pair), {{-1, 0}, {1, 1}}) &&
          Gives<Fetch::k1D>(
@@ -135,22 +139,46 @@ TWINS(texture_is_longer_than_its_memory) {
 
 __global__ void AddOne(cudaSurfaceObject_t surface, int shift) {
   const int x = threadIdx.x, y = threadIdx.y;
-  const int right = surf2Dread<int>(surface, 4 * (x + 4), y, cudaBoundaryModeZero);
-  const int own = surf2Dread<int>(surface, 4 * x, y);
-  surf2Dwrite(own + right + 1, surface, 4 * (x == 3 ? x + shift : x), y);  // BUG
+  float right, own;
+  surf2Dread(&right, surface, 4 * (x + 4), y, cudaBoundaryModeZero);
+  surf2Dread(&own, surface, 4 * x, y);
+  const int column = x == 3 ? x + shift : x;
+  surf2Dwrite(own + right + 1, surface, 4 * column, y, cudaBoundaryModeTrap);  // BUG
 }
 
 // The column past a row's end would land in the next row.
 // expect: out-of-bounds accesses.0.type=write
 TWINS(surface_write_past_a_row) {
-  const Image<int> image({4, 3}, {}, Index, cudaArraySurfaceLoadStore);
+  const Image<float> image({4, 3}, {}, Index, cudaArraySurfaceLoadStore);
   cudaSurfaceObject_t surface;
   cudaCreateSurfaceObject(&surface, &image.resource);
   AddOne<<<1, dim3(4, 3)>>>(surface, kFixed ? 0 : 1);
-  int corner[2][2];
+  float corner[2][2];
   cudaMemcpy2DFromArray(corner, sizeof(corner[0]), image.array, 8, 1, 8, 2, cudaMemcpyDeviceToHost);
   cudaDestroySurfaceObject(surface);
   return corner[0][0] == 7 && corner[1][1] == 12;
+}
+
+template <bool kFixed>
+__global__ void SwapLayers(cudaSurfaceObject_t surface) {
+  const int layer = threadIdx.x / 64;
+  if (threadIdx.x % 64 != 0) return;
+  float2 pair;
+  surf1DLayeredread(&pair, surface, 8, 1 - layer);  // BUG
+  if (kFixed) __syncthreads();
+  surf1DLayeredwrite(pair, surface, 8, layer);  // BUG
+  surf1DLayeredwrite(pair, surface, 16, layer, cudaBoundaryModeZero);
+}
+
+// expect: data-race
+TWINS(race_between_layers_of_a_surface) {
+  const auto pair = [](int i) { return make_float2(0, i); };
+  const Image<float2> image({2, 0, 2}, {}, pair, cudaArraySurfaceLoadStore | cudaArrayLayered);
+  cudaSurfaceObject_t surface;
+  cudaCreateSurfaceObject(&surface, &image.resource);
+  SwapLayers<kFixed><<<1, 128>>>(surface);
+  cudaDestroySurfaceObject(surface);
+  return Gives<Fetch::kSecondChannel>(image, {{0, 0}, {3, 1}});
 }
 
 __global__ void Double(cudaTextureObject_t texture, float* out) {

@@ -7,6 +7,7 @@
 
 #include "instrument/hip/normalize.h"
 #include "instrument/hip/translator.h"
+#include "instrument/pass/building.h"
 #include "instrument/pass/mark/copies.h"
 
 namespace devsan::hip {
@@ -187,11 +188,8 @@ Translator::Parts Translator::CallDefined(llvm::Function& callee, llvm::CallInst
 }
 
 Translator::Parts Translator::CallIndirectly(llvm::CallInst& call) {
-  const auto new_block = [&] {
-    return llvm::BasicBlock::Create(ir_.getContext(), "", ir_.GetInsertBlock()->getParent());
-  };
-  llvm::BasicBlock* otherwise = new_block();
-  llvm::BasicBlock* after = new_block();
+  llvm::BasicBlock* otherwise = building::NewBlock(ir_);
+  llvm::BasicBlock* after = building::NewBlock(ir_);
   llvm::SwitchInst* choice = ir_.CreateSwitch(One(call.getCalledOperand()), otherwise);
   Parts results;
   for (llvm::Type* type : PartTypes(call.getType())) {
@@ -206,7 +204,7 @@ Translator::Parts Translator::CallIndirectly(llvm::CallInst& call) {
   for (const auto& [function, address] : symbols_.addresses) {
     if (function->getFunctionType() != call.getFunctionType() || function->isDeclaration())
       continue;
-    ir_.SetInsertPoint(new_block());
+    ir_.SetInsertPoint(building::NewBlock(ir_));
     choice->addCase(ir_.getInt64(address), ir_.GetInsertBlock());
     join(CallDefined(*function, call));
   }
@@ -228,6 +226,15 @@ Value* Translator::Barrier(abi::BarrierOp op, Value* predicate) {
   return CreateMarker(ir_, Marker::kBarrier,
                       {ir_.getInt32(static_cast<uint32_t>(op)), ir_.getInt32(0), ir_.getInt32(0),
                        predicate, ir_.getTrue()});
+}
+
+// It gives zero if the call fails.
+Value* Translator::CallHeap(abi::DeviceCall call, Value* argument) {
+  Parts operands = {ir_.getInt32(static_cast<uint32_t>(call)), argument};
+  operands.resize(1 + abi::kDeviceCallArguments, ir_.getInt64(0));
+  Value* result = CreateMarker(ir_, Marker::kDeviceCall, operands);
+  Value* succeeded = ir_.CreateICmpULT(result, ir_.getInt64(abi::kCallFailed));
+  return ir_.CreateSelect(succeeded, result, ir_.getInt64(0));
 }
 
 void Translator::Trap(Value* message) { CreateMarker(ir_, Marker::kAssert, {message}); }
@@ -259,15 +266,19 @@ Translator::Parts Translator::CallBuiltin(llvm::StringRef name, llvm::CallInst& 
     Trap(call.arg_empty() ? ir_.getInt64(0) : argument(0));
     return Zeros(type);
   }
+  if (name == "__ockl_dm_alloc") return {CallHeap(abi::DeviceCall::kMalloc, argument(0))};
+  if (name == "__ockl_dm_dealloc") {
+    CallHeap(abi::DeviceCall::kFree, argument(0));
+    return {};
+  }
+  if (name.starts_with(kImagePrefix)) {
+    if (auto parts = TryCallImage(name.drop_front(kImagePrefix.size()), call)) return *parts;
+  }
   if (target_.kind == abi::Target::Kind::kAmdgpu && name.starts_with("__ockl_printf_")) {
     return PassOn(call);
   }
   if (name.starts_with("__ockl_") || name.starts_with("__ocml_") || name.starts_with("__hip_")) {
-    const char* feature = name.contains("_image_") ? " (textures and surfaces)"
-                          : name.contains("_dm_")  ? " (device malloc)"
-                                                   : "";
-    return Fail("devsan does not support " + name + feature + ", which is called", kLeaveItOut,
-                type);
+    return Fail("devsan does not support " + name + ", which is called", kLeaveItOut, type);
   }
   return Fail("nothing defines " + llvm::demangle(name) + ", which is called",
               "compile and link with -fgpu-rdc", type);

@@ -114,7 +114,9 @@ class Stepper {
   }
 
   Touched TouchedBy(const llvm::Instruction& instruction) {
-    if (DefinedCallee(instruction) != nullptr) return kEverything;
+    if (DefinedCallee(instruction) != nullptr || MarkerOf(&instruction) == Marker::kDeviceCall) {
+      return kEverything;
+    }
     if (!IsAccess(&instruction)) return {};
     const auto& access = llvm::cast<llvm::CallInst>(instruction);
     const uint64_t objects = ObjectsOf(access);

@@ -62,6 +62,21 @@ void ReadIdioms(llvm::Function& function) {
   }
 }
 
+// A surface function's last parameter, which the headers drop, says whether the program means to
+// reach outside.
+void KeepBoundaryMode(llvm::Function& function) {
+  llvm::Value* mode = function.arg_empty() ? nullptr : std::prev(function.arg_end());
+  if (mode == nullptr || mode->getName() != kBoundaryMode || !mode->getType()->isIntegerTy(32))
+    return;
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!CalleeName(&instruction).starts_with(kImagePrefix)) continue;
+    auto& call = llvm::cast<llvm::CallInst>(instruction);
+    const llvm::OperandBundleDef bundle(kBoundaryMode.str(), llvm::ArrayRef(mode));
+    call.replaceAllUsesWith(llvm::CallInst::Create(&call, bundle, call.getIterator()));
+    call.eraseFromParent();
+  }
+}
+
 // clang makes a chain of calls of printf: one for the format, and then some for the arguments.
 void JoinPrintf(llvm::CallInst& begin) {
   llvm::SmallVector<llvm::CallInst*> chain = {&begin};
@@ -197,6 +212,7 @@ void Normalize(llvm::Function& kernel, const Symbols& symbols, abi::Target targe
     }
     mark::AlignCastsOfVariables(function);
     ReadIdioms(function);
+    KeepBoundaryMode(function);
     ExpandOperations(function, target);
     mark::PromotePlainScalars(function);
   }

@@ -9,6 +9,10 @@
 
 namespace devsan::hip {
 
+inline constexpr llvm::StringLiteral kImagePrefix = "__ockl_image_";
+// An operand bundle on such a call: the hipSurfaceBoundaryMode that the program passed.
+inline constexpr llvm::StringLiteral kBoundaryMode = "boundaryMode";
+
 // Normalize leaves only the updates that have one. A subtraction counts as an addition.
 std::optional<abi::AtomicOp> AtomicOpOf(const llvm::AtomicRMWInst& update);
 

@@ -281,7 +281,7 @@ llvm::Expected<MarkedKernel> Program::Lift(llvm::StringRef kernel) && {
   if (!marked) return marked;
   // Markers are opaque, so from here on no access can be merged or lost.
   RunPasses(*marked->module,
-            "function(early-cse,instcombine<no-verify-fixpoint>,adce,loop-simplify)");
+            "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,adce,loop-simplify)");
   if (target_.kind == abi::Target::Kind::kCpu) KeepLanesInStep(*marked);
   return marked;
 }

@@ -7,10 +7,12 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/Support/Error.h>
 
+#include <optional>
 #include <string>
 
 #include "instrument/hip/symbols.h"
 #include "instrument/pass/markers.h"
+#include "runtime/abi/device_call.h"
 
 namespace devsan::hip {
 
@@ -68,7 +70,11 @@ class Translator {
   Parts PassOn(llvm::CallInst& call);
   llvm::Value* Wave(abi::WarpOp op, llvm::Value* value, llvm::Value* source);
   llvm::Value* Barrier(abi::BarrierOp op, llvm::Value* predicate);
+  llvm::Value* CallHeap(abi::DeviceCall call, llvm::Value* argument);
   void Trap(llvm::Value* message);
+
+  // images.cc: textures and surfaces. It gives nothing for a function that it does not know.
+  std::optional<Parts> TryCallImage(llvm::StringRef name, llvm::CallInst& call);
 
   // Keeps the first failure, with its place. It gives zeros, so that translation can go on.
   Parts Fail(const llvm::Twine& what, const llvm::Twine& way_out, llvm::Type* type);

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "runtime/api/call.h"
+#include "runtime/api/hip/dialect.h"
 #include "runtime/api/session.h"
 #include "runtime/core/memory_calls.h"
 
@@ -110,7 +111,7 @@ cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
     DEVSAN_TRY(CheckLimit(limit));
     TuningOf(call.device()).limits[limit] = value;
     if (limit == cudaLimitPrintfFifoSize) call.device().backend().SetPrintfBufferSize(value);
-    if (limit == cudaLimitMallocHeapSize) call.device().set_heap_limit(value);
+    if (limit == cudaLimitMallocHeapSize && !UsesHip()) call.device().set_heap_limit(value);
     return Status();
   });
 }

@@ -4,6 +4,7 @@
     __cuda*;
     hip[A-Z]*;
     __hip*;
+    _Z2[23]hip*SurfaceObject*;
     devsan_*_v[0-9];
     InitializeInjectionNvtx2;
     InitializeInjectionNvtxExtension;

@@ -78,7 +78,7 @@ cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t* result, cudaEvent_t hand
   return Serve([&](Call& call) {
     std::shared_ptr<Event> event;
     DEVSAN_TRY(Call::FindEvent(handle, event));
-    if (!event->interprocess) return InvalidValue("the event lacks the flag cudaEventInterprocess");
+    if (!event->interprocess) return InvalidValue("the event lacks the interprocess flag");
     Exported exported{.kind = Exported::Kind::kEvent};
     DEVSAN_TRY(ExportEvent(call.runtime(), call.site(), *event, exported.name));
     return Pack(exported, result);

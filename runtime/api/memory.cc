@@ -84,7 +84,7 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent extent) {
 cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned flags) {
   return Serve([&](Call& call) {
     if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost) {
-      return InvalidValue("the flags must be cudaMemAttachGlobal or cudaMemAttachHost");
+      return InvalidValue("the flags must attach the memory either globally or to the host");
     }
     return AllocateAs(call, pointer, ObjectKind::kManagedAllocation, size);
   });

@@ -107,7 +107,7 @@ Status FindPool(cudaMemPool_t handle, std::shared_ptr<Pool>& pool) {
 Status FindLocation(const Call& call, const cudaMemLocation& location, Device*& device) {
   if (location.type == cudaMemLocationTypeInvalid) return InvalidValue("the location has no type");
   if (location.type != cudaMemLocationTypeDevice) {
-    Refuse("pools and mappings are supported only on devices; use cudaMallocHost for host memory");
+    Refuse("pools and mappings are supported only on devices; use pinned memory on the host");
   }
   return call.FindDevice(location.id, device);
 }
@@ -148,7 +148,7 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* result, const cudaMemPoolProps* pro
   return Serve([&](Call& call) {
     DEVSAN_TRY(NeedPointer(properties));
     if (properties->allocType != cudaMemAllocationTypePinned) {
-      Refuse("cudaMemPoolCreate is supported only for pools of device memory");
+      Refuse("only pools of device memory can be created");
     }
     Device* device = nullptr;
     DEVSAN_TRY(FindLocation(call, properties->location, device));

@@ -176,6 +176,10 @@ void Start() {
   runtime->code_words = {
       [](Code code) { return cudaGetErrorName(static_cast<cudaError_t>(code)); },
       [](Code code) { return cudaGetErrorString(static_cast<cudaError_t>(code)); }};
+  // ROCm's heap grows until the device's memory is full.
+  for (const auto& device : runtime->devices) {
+    if (UsesHip()) device->set_heap_limit(UINT64_MAX);
+  }
   session.runtime = runtime;
   pthread_atfork(nullptr, nullptr, [] { TheSession().forked = true; });
   // A GPU's driver has just registered its own handler, so ours runs before that.

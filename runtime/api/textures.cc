@@ -58,7 +58,7 @@ EdgeMode EdgeOf(cudaTextureAddressMode mode, bool normalized_coordinates) {
 }
 
 Status SetSampling(TextureDescriptor& layout, const cudaTextureDesc& sampling, bool is_linear) {
-  if (sampling.sRGB != 0) Refuse("sRGB textures are not supported; clear cudaTextureDesc::sRGB");
+  if (sampling.sRGB != 0) Refuse("sRGB textures are not supported; clear the description's sRGB");
   const bool is_float = layout.kind == abi::ChannelKind::kFloat;
   layout.normalizes_values = sampling.readMode == cudaReadModeNormalizedFloat && !is_float;
   if (layout.normalizes_values && layout.channel_size == sizeof(uint32_t)) {

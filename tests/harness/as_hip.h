@@ -7,6 +7,7 @@
 
 #define __grid_constant__
 #define __trap __builtin_trap
+#define __nanosleep(time) __builtin_amdgcn_s_sleep(1)
 
 // A wavefront's operations take no mask. These act within 32 lanes, as CUDA's do.
 #define __shfl_sync(mask, ...) harness::Shuffle(__VA_ARGS__)
@@ -45,6 +46,10 @@ template <typename T>
 hipError_t cudaMallocHost(T** pointer, size_t size) {
   return hipHostMalloc(pointer, size);
 }
+template <typename T>
+hipError_t cudaHostGetDevicePointer(T** pointer, void* host, unsigned flags) {
+  return hipHostGetDevicePointer(reinterpret_cast<void**>(pointer), host, flags);
+}
 template <typename Kernel>
 hipError_t cudaFuncGetAttributes(hipFuncAttributes* attributes, Kernel kernel) {
   return hipFuncGetAttributes(attributes, reinterpret_cast<const void*>(kernel));
@@ -58,6 +63,17 @@ hipError_t cudaFuncSetAttribute(Kernel kernel, hipFuncAttribute attribute, int v
 inline hipError_t cudaStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags = 0) {
   return hipStreamWaitEvent(stream, event, flags);
 }
-inline hipError_t cudaGraphInstantiate(hipGraphExec_t* instance, hipGraph_t graph) {
-  return hipGraphInstantiateWithFlags(instance, graph, 0);
+inline hipError_t cudaGraphInstantiate(hipGraphExec_t* instance, hipGraph_t graph,
+                                       unsigned flags = 0) {
+  return hipGraphInstantiateWithFlags(instance, graph, flags);
 }
+
+// HIP has the driver's virtual memory management, with pointers for its addresses.
+using CUdeviceptr = char*;
+#define cuMemAddressReserve(base, ...) \
+  hipMemAddressReserve(reinterpret_cast<void**>(base), __VA_ARGS__)
+
+#if HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR < 503
+enum { hipGraphMemAttrUsedMemCurrent, hipGraphMemAttrUsedMemHigh };
+extern "C" hipError_t hipDeviceGetGraphMemAttribute(int device, int attribute, void* value);
+#endif

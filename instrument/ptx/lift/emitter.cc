@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "instrument/pass/building.h"
 #include "instrument/ptx/lift/inline_ptx.h"
 
 namespace devsan::ptx {
@@ -192,28 +193,14 @@ uint32_t Emitter::FieldBits(const Operand& vector, uint32_t total_bits) {
 }
 
 Value* Emitter::Reinterpret(Value* value, llvm::Type* type, bool is_signed) {
-  if (value->getType() == type) return value;
-  value = ir().CreateBitCast(value, ir().getIntNTy(value->getType()->getScalarSizeInBits()));
-  value = ir().CreateIntCast(value, ir().getIntNTy(type->getScalarSizeInBits()), is_signed);
-  return ir().CreateBitCast(value, type);
+  return building::Reinterpret(ir(), value, type, is_signed);
 }
 
 Value* Emitter::Field(Value* value, uint32_t index, uint32_t bits) {
-  value = Reinterpret(value, ir().getIntNTy(value->getType()->getScalarSizeInBits()));
-  if (index != 0) value = ir().CreateLShr(value, uint64_t{index} * bits);
-  return ir().CreateTrunc(value, ir().getIntNTy(bits));
+  return building::Field(ir(), value, index, bits);
 }
 
-Value* Emitter::Pack(llvm::ArrayRef<Value*> fields) {
-  const uint32_t bits = fields.front()->getType()->getScalarSizeInBits();
-  llvm::Type* type = ir().getIntNTy(bits * fields.size());
-  Value* packed = Reinterpret(fields.front(), type);
-  for (uint64_t i = 1; i < fields.size(); ++i) {
-    packed = ir().CreateOr(
-        packed, ir().CreateShl(Reinterpret(fields[i], type), i * bits, "", /*HasNUW=*/true));
-  }
-  return packed;
-}
+Value* Emitter::Pack(llvm::ArrayRef<Value*> fields) { return building::Pack(ir(), fields); }
 
 Value* Emitter::AddressOf(const Operand& operand, abi::Space space) {
   const std::optional<Slot> slot = Find(operand);
@@ -287,29 +274,11 @@ Value* Emitter::Warp(abi::WarpOp operation, Value* mask, Value* value, Value* so
 }
 
 void Emitter::If(Value* condition, llvm::function_ref<void()> then) {
-  llvm::BasicBlock* after = frame_.NewBlock();
-  llvm::BasicBlock* inside = frame_.NewBlock();
-  ir().CreateCondBr(condition, inside, after);
-  ir().SetInsertPoint(inside);
-  then();
-  ir().CreateBr(after);
-  ir().SetInsertPoint(after);
+  building::If(ir(), condition, then);
 }
 
 void Emitter::Loop(Value* end, uint64_t step, llvm::function_ref<void(Value*)> body) {
-  end = ir().CreateZExt(end, ir().getInt64Ty());
-  llvm::BasicBlock* before = ir().GetInsertBlock();
-  llvm::BasicBlock* after = frame_.NewBlock();
-  llvm::BasicBlock* inside = frame_.NewBlock();
-  ir().CreateCondBr(ir().CreateIsNotNull(end), inside, after);
-  ir().SetInsertPoint(inside);
-  llvm::PHINode* position = ir().CreatePHI(ir().getInt64Ty(), 2);
-  position->addIncoming(ir().getInt64(0), before);
-  body(position);
-  Value* next = ir().CreateAdd(position, ir().getInt64(step));
-  position->addIncoming(next, ir().GetInsertBlock());
-  ir().CreateCondBr(ir().CreateICmpULT(next, end), inside, after);
-  ir().SetInsertPoint(after);
+  building::Loop(ir(), end, step, body);
 }
 
 }  // namespace devsan::ptx

@@ -49,9 +49,6 @@ struct HipMemsetNode {
 
 namespace {
 
-// Calls CUDA's `function` under the name of the caller.
-#define DEVSAN_AS_HIP(function, ...) (CallAs(__func__), function(__VA_ARGS__))
-
 // Holds a converted struct until the end of the full expression. Null stays null.
 template <typename T>
 struct Converted {

@@ -38,6 +38,12 @@ int Get(Device& device, cudaDeviceAttr attribute) {
 
 std::string ArchitectureOf(Device& device) { return GfxName(device.backend().Target().gfx); }
 
+// For the others, clang leaves the texture functions out of the headers.
+bool HasImages(Device& device) {
+  const uint32_t gfx = device.backend().Target().gfx;
+  return gfx < 0x940 || gfx >= 0x1000;
+}
+
 template <typename Body>
 cudaError_t AskDevice(int ordinal, const void* result, const Body& body,
                       const char* function = __builtin_FUNCTION()) {
@@ -85,6 +91,10 @@ void Describe(Device& device, hip::PropertiesIn5& properties) {
           static_cast<int>(GfxMajor(gfx) * 100 + (gfx >> 4 & 15) * 10 + (gfx & 15)),
       .integrated = get(cudaDevAttrIntegrated),
       .cooperative_launch = get(cudaDevAttrCooperativeLaunch),
+      .max_textures = {get(cudaDevAttrMaxTexture1DLinearWidth), get(cudaDevAttrMaxTexture1DWidth),
+                       get(cudaDevAttrMaxTexture2DWidth), get(cudaDevAttrMaxTexture2DHeight),
+                       get(cudaDevAttrMaxTexture3DWidth), get(cudaDevAttrMaxTexture3DHeight),
+                       get(cudaDevAttrMaxTexture3DDepth)},
       .max_pitch = size(cudaDevAttrMaxPitch),
       .texture_alignment = {size(cudaDevAttrTextureAlignment),
                             size(cudaDevAttrTexturePitchAlignment)},
@@ -120,6 +130,8 @@ cudaError_t hipDeviceGetAttribute(int* value, int attribute, int ordinal) {
     Device* device = nullptr;
     DEVSAN_TRY(call.FindDevice(ordinal, device));
     if (!hip::IsAttribute(attribute)) return InvalidValue("no such attribute");
+    if (attribute == hip::kImageSupport) return Give(value, HasImages(*device));
+    if (attribute == hip::kVirtualMemorySupport) return Give(value, device->IsVirtual());
     const std::optional<cudaDeviceAttr> known = hip::ToCudaAttribute(attribute);
     // The others are features that we lack.
     return Give(value, known ? Get(*device, *known) : 0);

@@ -7,6 +7,8 @@ namespace devsan::api {
 
 // The next Call of this thread goes by this name.
 void CallAs(const char* hip_function);
+// Calls CUDA's `function` under the name of the caller.
+#define DEVSAN_AS_HIP(function, ...) (CallAs(__func__), function(__VA_ARGS__))
 // The name of the Call that starts now in `function`.
 const char* TakeNameOfCall(const char* function);
 

@@ -36,7 +36,7 @@ void __hipRegisterManagedVar(Module* module, void** address, void* /*initial_val
   if (error != cudaSuccess) Refuse("the program's managed variables could not be set up");
 }
 
-// A kernel that uses one is refused.
+// Texture references are refused when they are bound.
 void __hipRegisterTexture() {}
 void __hipRegisterSurface() {}
 

@@ -42,6 +42,27 @@ inline constexpr auto kAttributes = std::to_array<std::pair<int, cudaDeviceAttr>
     {29, cudaDevAttrMaxGridDimX},
     {30, cudaDevAttrMaxGridDimY},
     {31, cudaDevAttrMaxGridDimZ},
+    {32, cudaDevAttrMaxSurface1DWidth},
+    {33, cudaDevAttrMaxSurface1DLayeredWidth},
+    {34, cudaDevAttrMaxSurface2DWidth},
+    {35, cudaDevAttrMaxSurface2DLayeredWidth},
+    {36, cudaDevAttrMaxSurface3DWidth},
+    {37, cudaDevAttrMaxSurfaceCubemapWidth},
+    {38, cudaDevAttrMaxSurfaceCubemapLayeredWidth},
+    {39, cudaDevAttrMaxTexture1DWidth},
+    {40, cudaDevAttrMaxTexture1DLayeredWidth},
+    {41, cudaDevAttrMaxTexture1DLinearWidth},
+    {43, cudaDevAttrMaxTexture2DWidth},
+    {44, cudaDevAttrMaxTexture2DHeight},
+    {45, cudaDevAttrMaxTexture2DGatherWidth},
+    {46, cudaDevAttrMaxTexture2DLayeredWidth},
+    {47, cudaDevAttrMaxTexture2DLinearWidth},
+    {49, cudaDevAttrMaxTexture3DWidth},
+    {50, cudaDevAttrMaxTexture3DHeight},
+    {51, cudaDevAttrMaxTexture3DDepth},
+    {52, cudaDevAttrMaxTexture3DWidthAlt},
+    {53, cudaDevAttrMaxTextureCubemapWidth},
+    {54, cudaDevAttrMaxTextureCubemapLayeredWidth},
     {55, cudaDevAttrMaxBlockDimX},
     {56, cudaDevAttrMaxThreadsPerBlock},
     {57, cudaDevAttrMaxThreadsPerMultiProcessor},
@@ -73,10 +94,15 @@ inline constexpr auto kAttributes = std::to_array<std::pair<int, cudaDeviceAttr>
     {87, cudaDevAttrWarpSize},
     {88, cudaDevAttrMemoryPoolsSupported},
     {90, cudaDevAttrHostRegisterSupported},
+    {91, cudaDevAttrMemoryPoolSupportedHandleTypes},
     {10000, cudaDevAttrClockRate},
     {10002, cudaDevAttrMaxSharedMemoryPerMultiprocessor},
     {10015, cudaDevAttrMultiProcessorCount},
 });
+
+// Two that CUDA's runtime lacks.
+inline constexpr int kVirtualMemorySupport = 89;
+inline constexpr int kImageSupport = 10014;
 
 constexpr bool IsAttribute(int number) {
   return (number >= 0 && number <= 91) || (number >= 10000 && number <= 10017);
