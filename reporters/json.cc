@@ -3,7 +3,6 @@
 #include <llvm/Support/JSON.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include <algorithm>
 #include <concepts>
 #include <limits>
 #include <type_traits>
@@ -11,7 +10,6 @@
 
 #include "reporters/json_fields.h"
 #include "reporters/vocabulary.h"
-#include "runtime/options/runtime_options.h"
 #include "runtime/support/text.h"
 
 namespace devsan::report {
@@ -87,9 +85,7 @@ class Writer {
   }
   void Write(Tools& tools) {
     out_.array([&] {
-      for (const Tool& tool : kTools) {
-        if ((*tools.checks & tool.checks) != 0) out_.value(tool.name);
-      }
+      for (const std::string& name : ToolNames(*tools.checks)) out_.value(name);
     });
   }
 
@@ -166,10 +162,7 @@ class Reader {
   bool Read(const Value& json, Tools& tools) {
     std::vector<std::string> names;
     if (!Read(json, names)) return false;
-    *tools.checks = abi::kNoChecks;
-    for (const Tool& tool : kTools) {
-      if (std::ranges::count(names, tool.name) != 0) *tools.checks |= tool.checks;
-    }
+    *tools.checks = ChecksOfTools(names);
     return true;
   }
 
@@ -241,8 +234,8 @@ Result<Bug> BugFromJson(std::string_view text) { return ParseEntry<Bug>(text); }
 Result<Remark> RemarkFromJson(std::string_view text) { return ParseEntry<Remark>(text); }
 
 std::string AsJson(const Report& report) {
-  Report copy =
-      report;  // The description of the fields also serves the reader, so it is not const.
+  // The description of the fields also serves the reader, so it is not const.
+  Report copy = report;
   if (copy.summary.device.empty()) copy.summary.device = "none";
   json::Document document{
       kJsonVersion, {&copy, report.UncheckedLaunches(), report.CountOf(NoticeKind::kLostRecords)}};

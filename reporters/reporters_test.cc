@@ -7,7 +7,6 @@
 #include <set>
 #include <string>
 
-#include "devsan/finding.h"
 #include "reporters/compute_sanitizer.h"
 #include "reporters/escaping.h"
 #include "reporters/html.h"
@@ -284,12 +283,6 @@ TEST(Json, SchemaHasEveryKeyAndName) {
   expect_names(AllOf<AccessType>());
   expect_names(AllOf<ObjectKind>());
   expect_names(AllOf<NoticeKind>());
-}
-
-TEST(Vocabulary, AgreesWithThePublicHeader) {
-  for (const FindingKind kind : AllOf<FindingKind>()) {
-    EXPECT_EQ(NameOf(kind), devsan::NameOf(static_cast<Kind>(kind)));
-  }
 }
 
 std::string Fingerprint(const Bug& bug) {

@@ -1,38 +1,32 @@
 #include "reporters/vocabulary.h"
 
-namespace devsan::report {
+#include <algorithm>
+#include <array>
 
+#include "devsan/kind.h"
+
+namespace devsan::report {
+namespace {
+
+struct Tool {
+  std::string_view name;
+  abi::Checks checks;
+};
+
+constexpr std::array<Tool, 4> kTools = {{{"memcheck", abi::kCheckMemory},
+                                         {"racecheck", abi::kCheckRaces},
+                                         {"initcheck", abi::kCheckUnwritten},
+                                         {"synccheck", abi::kCheckSync}}};
+
+}  // namespace
+
+// This compiles only while FindingKind and the public list have the same members.
 std::string_view NameOf(FindingKind kind) {
-  switch (kind) {
-    case FindingKind::kOutOfBounds:
-      return "out-of-bounds";
-    case FindingKind::kUseAfterFree:
-      return "use-after-free";
-    case FindingKind::kInvalidAddress:
-      return "invalid-address";
-    case FindingKind::kMisalignedAccess:
-      return "misaligned-access";
-    case FindingKind::kInvalidFree:
-      return "invalid-free";
-    case FindingKind::kLeak:
-      return "leak";
-    case FindingKind::kUninitializedRead:
-      return "uninitialized-read";
-    case FindingKind::kDataRace:
-      return "data-race";
-    case FindingKind::kStreamRace:
-      return "stream-race";
-    case FindingKind::kBarrierDivergence:
-      return "barrier-divergence";
-    case FindingKind::kInvalidWarpMask:
-      return "invalid-warp-mask";
-    case FindingKind::kDeadlock:
-      return "deadlock";
-    case FindingKind::kApiError:
-      return "api-error";
-    case FindingKind::kDeviceAssert:
-      return "device-assert";
-  }
+#define DEVSAN_CASE(enumerator, name) \
+  case FindingKind::enumerator:       \
+    return name;
+  switch (kind) { DEVSAN_INTERNAL_KINDS(DEVSAN_CASE) }
+#undef DEVSAN_CASE
   return {};
 }
 
@@ -190,6 +184,22 @@ std::string_view NameOf(NoticeKind kind) {
       return "partial-trace";
   }
   return {};
+}
+
+std::vector<std::string> ToolNames(abi::Checks checks) {
+  std::vector<std::string> names;
+  for (const Tool& tool : kTools) {
+    if ((checks & tool.checks) != 0) names.emplace_back(tool.name);
+  }
+  return names;
+}
+
+abi::Checks ChecksOfTools(const std::vector<std::string>& names) {
+  abi::Checks checks = abi::kNoChecks;
+  for (const Tool& tool : kTools) {
+    if (std::ranges::count(names, tool.name) != 0) checks |= tool.checks;
+  }
+  return checks;
 }
 
 std::string_view Definition(FindingKind kind) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,10 @@ std::optional<Enum> FromName(std::string_view name) {
   }
   return std::nullopt;
 }
+
+// Between checks and the names that --tool gives them. An unknown name stands for none.
+std::vector<std::string> ToolNames(abi::Checks checks);
+abi::Checks ChecksOfTools(const std::vector<std::string>& names);
 
 // One sentence on what the kind means.
 std::string_view Definition(FindingKind kind);

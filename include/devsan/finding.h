@@ -14,35 +14,9 @@
 #include <vector>
 
 #include "capture.h"
+#include "kind.h"
 
 namespace devsan {
-
-enum class Kind : std::uint8_t {
-  kOutOfBounds,
-  kUseAfterFree,
-  kInvalidAddress,
-  kMisalignedAccess,
-  kInvalidFree,
-  kLeak,
-  kUninitializedRead,
-  kDataRace,
-  kStreamRace,
-  kBarrierDivergence,
-  kInvalidWarpMask,
-  kDeadlock,
-  kApiError,
-  kDeviceAssert,
-  kOther,  // From a runtime that is newer than this header.
-};
-
-inline const char* NameOf(Kind kind) {
-  static const char* const names[] = {"out-of-bounds",      "use-after-free",    "invalid-address",
-                                      "misaligned-access",  "invalid-free",      "leak",
-                                      "uninitialized-read", "data-race",         "stream-race",
-                                      "barrier-divergence", "invalid-warp-mask", "deadlock",
-                                      "api-error",          "device-assert",     "other"};
-  return names[static_cast<int>(kind)];
-}
 
 struct DeviceFinding {
   struct Location {
@@ -67,8 +41,8 @@ struct DeviceFinding {
   bool is_error;
   std::uint64_t count;
   std::string report;  // As the text report shows it.
-  std::vector<std::string>
-      kernel_names;                 // Simple, full and mangled, for each kernel that takes part.
+  // Simple, full and mangled, for each kernel that takes part.
+  std::vector<std::string> kernel_names;
   std::vector<Location> locations;  // Every frame of every site that takes part.
 };
 

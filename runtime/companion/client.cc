@@ -23,9 +23,7 @@ class LaunchFilter {
       if (is_new) entry->second = Connection::Get().Ask(IsKernelSelected{kernel});
       if (!entry->second) return false;
     }
-    const uint64_t index = matching_launches_++;
-    if (index < options.launch_skip) return false;
-    return options.launch_count == 0 || index - options.launch_skip < options.launch_count;
+    return options.IsInLaunchRange(matching_launches_++);
   }
 
  private:

@@ -7,6 +7,7 @@
 
 #include "runtime/analysis/finding.h"
 #include "runtime/analysis/notice.h"
+#include "runtime/companion/counters.h"
 #include "runtime/options/runtime_options.h"
 
 // Every function may be called from any thread, and during exit. The first that needs the
@@ -31,14 +32,7 @@ void ReportDevice(const std::string& device, const std::string& name, const std:
 // See Events in protocol.h.
 bool SendEvents(std::string bytes, bool is_first);
 
-enum class Counter : uint8_t {
-  kLaunches,          // Every launch of the program's own kernels, checked or not.
-  kFilteredLaunches,  // ShouldCheckLaunch counts these itself.
-  kForeignLaunches,   // Those of closed libraries. Not part of kLaunches.
-  kPendingLaunches,   // Add 1 at a launch, and -1 once its findings have been reported.
-};
-
-// One atomic addition, in memory that the companion shares.
+// One atomic addition.
 void Count(Counter counter, int64_t amount = 1);
 
 // Applies the kernel and launch filters. Call it once for each launch, with the mangled name.

@@ -6,8 +6,6 @@
 // answer a Message that names a Reply type.
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,7 +15,7 @@
 #include "devsan/capture.h"
 #include "runtime/analysis/finding.h"
 #include "runtime/analysis/notice.h"
-#include "runtime/companion/client.h"
+#include "runtime/companion/counters.h"
 #include "runtime/options/runtime_options.h"
 
 namespace devsan::companion {
@@ -27,12 +25,6 @@ inline constexpr char kAddressVariable[] = "DEVSAN_COMPANION_1";
 // `sanitizer-run --companion` serves the listening socket that it finds at this descriptor.
 inline constexpr char kCompanionFlag[] = "--companion";
 inline constexpr int kCompanionListener = 3;
-
-struct SharedCounters {
-  std::array<std::atomic<int64_t>, 4> values;
-
-  std::atomic<int64_t>& operator[](Counter counter) { return values[static_cast<int>(counter)]; }
-};
 
 // This process's rank in an MPI job, from the variables that MPI's launchers set.
 std::optional<uint32_t> MpiRank();

@@ -29,6 +29,7 @@ trace::Recording Describe(const RuntimeOptions& options, const std::vector<std::
   trace::Recording recording{.version = Concat(kVersion),
                              .host = host.data(),
                              .date = static_cast<uint64_t>(std::time(nullptr)),
+                             .tools = report::ToolNames(options.checks),
                              .leak_check = options.leak_check,
                              .exact = (options.checks & abi::kExactRaces) != 0};
   size_t size = 0;
@@ -36,9 +37,6 @@ trace::Recording Describe(const RuntimeOptions& options, const std::vector<std::
     size += word.size() + 3;
     recording.command.push_back(size <= kMaxCommandSize ? word : "...");
     if (size > kMaxCommandSize) break;
-  }
-  for (const Tool& tool : kTools) {
-    if ((options.checks & tool.checks) != 0) recording.tools.emplace_back(tool.name);
   }
   return recording;
 }

@@ -6,6 +6,7 @@
 
 #include "reporters/json.h"
 #include "reporters/profile.h"
+#include "reporters/vocabulary.h"
 #include "runtime/launcher/captures.h"
 #include "runtime/launcher/naming.h"
 #include "runtime/support/text.h"
@@ -41,10 +42,9 @@ class Replayer::Process : public trace::ReplayedAnalysis::Client {
     if (launch.filtered || !replayer_.SelectsKernel(launch.kernel->name)) return;
     const RuntimeOptions& options = replayer_.options_.runtime;
     const uint64_t index = matching_launches_++;
-    if (index < options.launch_skip) return;
+    if (!options.IsInLaunchRange(index)) return;
     if (index == options.launch_skip) first_ = launch.id;
-    if (options.launch_count == 0 || index - options.launch_skip < options.launch_count)
-      last_ = launch.id;
+    last_ = launch.id;
   }
   bool IsInRange(uint32_t launch) const { return first_ <= launch && launch <= last_; }
 
@@ -100,10 +100,7 @@ void Replayer::OnRecording(const trace::Recording& recording) {
   }
   if (!options_.has_leak_check) runtime.leak_check = recording.leak_check;
   if (!options_.has_tool) {
-    abi::Checks checks = abi::kNoChecks;
-    for (const Tool& tool : kTools) {
-      if (std::ranges::count(recording.tools, tool.name) != 0) checks |= tool.checks;
-    }
+    const abi::Checks checks = report::ChecksOfTools(recording.tools);
     if (checks != abi::kNoChecks) runtime.checks = checks;
   }
   if (!recording.command.empty()) summary_.program = recording.command.front();

@@ -1,7 +1,6 @@
 // The options that the runtime inside the program acts on. The companion parses and sends them.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -13,17 +12,6 @@ namespace devsan {
 inline constexpr int kIncompleteStatus = 125;
 
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kCuda, kHip, kCudaEmulated };
-
-// A value of --tool.
-struct Tool {
-  const char* name;
-  abi::Checks checks;
-};
-
-inline constexpr std::array<Tool, 4> kTools = {{{"memcheck", abi::kCheckMemory},
-                                                {"racecheck", abi::kCheckRaces},
-                                                {"initcheck", abi::kCheckUnwritten},
-                                                {"synccheck", abi::kCheckSync}}};
 
 struct RuntimeOptions {
   DeviceChoice device = DeviceChoice::kAuto;
@@ -43,13 +31,18 @@ struct RuntimeOptions {
   uint32_t virtual_devices = 1;
   uint64_t seed = 0;
 
-  // companion::Client::ShouldCheckLaunch applies these.
+  // companion::ShouldCheckLaunch applies these.
   bool filters_kernels = false;
   uint64_t launch_skip = 0;
   uint64_t launch_count = 0;  // Zero for no limit.
 
   // Set if the companion wants the run's events: where their times start. See trace::TimeSince.
   std::optional<uint64_t> time_origin;
+
+  // `index` counts a process's launches whose kernels the filters select.
+  bool IsInLaunchRange(uint64_t index) const {
+    return index >= launch_skip && (launch_count == 0 || index - launch_skip < launch_count);
+  }
 
   void serialize(auto& archive) {
     archive(device, checks, reported, time_origin, leak_check, kernel_timeout_seconds, virtual_arch,

@@ -1,8 +1,8 @@
 #include "runtime/options/table.h"
 
-#include <array>
 #include <bit>
 
+#include "reporters/vocabulary.h"
 #include "runtime/support/text.h"
 
 namespace devsan {
@@ -20,7 +20,7 @@ constexpr std::string_view kNoOptix = "OptiX programs are not checked";
 
 void AddTool(Options& options, Value value) {
   options.has_tool = true;
-  options.named_tools |= value.number == 0 ? abi::kAllChecks : kTools[value.number - 1].checks;
+  options.named_tools |= value.text == "all" ? abi::kAllChecks : report::ChecksOfTools({Concat(value.text)});
   options.runtime.checks = options.named_tools | (options.runtime.checks & abi::kExactRaces);
 }
 
@@ -124,8 +124,7 @@ constexpr OptionSpec kTable[] = {
      }},
     {kReports, "source-root", "FOLDER",
      "SARIF, JUnit and HTML give paths relative to FOLDER. The default is the root of the "
-     "repository "
-     "that holds the sources.",
+     "repository that holds the sources.",
      [](Options& o, Value v) { o.source_root = v.text; }},
     {kReports, "print-limit", kNumber,
      "Print at most N findings; the others still count. The default is 100, and 0 is no limit.",
@@ -232,7 +231,7 @@ constexpr OptionSpec kTable[] = {
     {kCommands, "merge", kFiles,
      "Run nothing, and merge JSON reports into one that lists each bug once, with its MPI ranks.",
      [](Options& o, Value) { o.command = Command::kMerge; }},
-    {kCommands, "doctor", kFlag, "Say what works on this machine.",
+    {kCommands, "doctor", kFlag, "Say what works on this machine, by checking a kernel with a known bug on the CPU and on the device that --device chooses.",
      [](Options& o, Value) { o.command = Command::kDoctor; }},
     {.group = kCommands,
      .name = "version",
