@@ -95,8 +95,7 @@ std::string Heading(const Bug& bug, const Style& style) {
     case FindingKind::kDeadlock:
       return "Deadlock detected";
     case FindingKind::kApiError:
-      return Concat("Program hit ", bug.text.substr(0, bug.text.find(':')), " on CUDA API call to ",
-                    bug.call, '.');
+      return Concat("Program hit ", bug.Status(), " on CUDA API call to ", bug.call, '.');
     case FindingKind::kDeviceAssert:
       return bug.cause == Cause::kTrap ? "Trace/breakpoint trap" : "Device-side assert failed";
   }

@@ -8,6 +8,7 @@
 #include "reporters/escaping.h"
 #include "reporters/explanation.h"
 #include "reporters/html_assets.h"
+#include "reporters/html_elements.h"
 #include "reporters/html_profile.h"
 #include "reporters/pictures.h"
 #include "reporters/source.h"

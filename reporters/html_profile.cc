@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reporters/advice.h"
-#include "reporters/escaping.h"
+#include "reporters/html_elements.h"
 #include "reporters/phrases.h"
 #include "reporters/stacks.h"
 #include "runtime/support/text.h"
@@ -148,16 +148,6 @@ std::string Transfers(const Profile& profile, const Style& style) {
 }
 
 }  // namespace
-
-std::string Element(std::string_view tag, std::string_view text) {
-  return Concat('<', tag, '>', EscapeMarkup(text), "</", tag.substr(0, tag.find(' ')), ">\n");
-}
-
-std::string StackAsHtml(const Stack& stack, const Style& style) {
-  std::string html;
-  for (const Frame& frame : stack) html += Element("code", DisplayFrame(frame, style));
-  return html;
-}
 
 std::string ProfileAsHtml(const Profile& profile, const Style& style) {
   return Concat(Element(R"(h2 id="advice")", "Advice"), AdviceSection(profile, style),

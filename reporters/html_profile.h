@@ -2,16 +2,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "reporters/profile.h"
 
 namespace devsan::report {
 
 std::string ProfileAsHtml(const Profile& profile, const Style& style);
-
-// `text` is escaped. `tag` may have attributes.
-std::string Element(std::string_view tag, std::string_view text);
-std::string StackAsHtml(const Stack& stack, const Style& style);
 
 }  // namespace devsan::report

@@ -88,8 +88,7 @@ std::string MergeKey(const Bug& bug) {
     return kind + PathKey(BlamedStack(bug));
   }
   if (bug.sites.empty() || bug.kind == FindingKind::kApiError) {
-    const std::string status = bug.text.substr(0, bug.text.find_first_of(": "));
-    return Concat(kind, bug.call, '\n', status, '\n', CallSiteKey(bug.host_stack));
+    return Concat(kind, bug.call, '\n', bug.Status(), '\n', CallSiteKey(bug.host_stack));
   }
   if (!HasPeerSites(bug)) {
     const Site& blamed = bug.sites.front();

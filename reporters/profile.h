@@ -9,6 +9,7 @@
 
 #include "devsan/trace_events.h"
 #include "reporters/report.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan::report {
 
@@ -35,7 +36,7 @@ struct KernelShape {
   Dim3 block{};
   uint64_t shared_size = 0;
 
-  uint64_t Threads() const { return uint64_t{block[0]} * block[1] * block[2]; }
+  uint64_t Threads() const { return Volume(block); }
   auto operator<=>(const KernelShape&) const = default;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/support/arithmetic.h"
 #include "runtime/support/text.h"
 
 namespace devsan::report {
@@ -20,22 +21,6 @@ void Count(Usage& usage, uint64_t bytes) {
 bool Has(const std::string& name, const char* part) { return name.find(part) != std::string::npos; }
 
 }  // namespace
-
-Stack ToStack(const trace::Stack& stack) {
-  Stack frames;
-  for (const trace::Frame& frame : stack.frames) {
-    frames.push_back(
-        {frame.function, frame.file, frame.line, frame.column, frame.module, frame.offset});
-  }
-  return frames;
-}
-
-uint64_t Occupancy(const KernelShape& shape, const KernelUsage& usage) {
-  if (usage.threads_per_multiprocessor == 0) return 0;
-  const uint64_t warps = (shape.Threads() + usage.warp_size - 1) / usage.warp_size;
-  return std::min<uint64_t>(100, 100 * usage.resident_blocks * warps * usage.warp_size /
-                                     usage.threads_per_multiprocessor);
-}
 
 CallPlace& Profiler::PlaceOf(const trace::CallEvent& event) {
   CallPlace*& place = processes_[event.process].places[event.stack_id];
@@ -154,8 +139,7 @@ void Profiler::OnLaunch(const trace::Launch& launch) {
 
   KernelUsage& usage = profile_.kernels[ShapeOf(launch)];
   if (usage.count++ == 0) usage.launched_at = ToStack(*launch.stack);
-  usage.most_blocks =
-      std::max(usage.most_blocks, uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2]);
+  usage.most_blocks = std::max(usage.most_blocks, Volume(launch.grid));
   usage.warp_size = launch.kernel->warp_size;
   usage.resident_blocks = launch.resident_blocks;
   const auto device = process.devices.find(launch.device);

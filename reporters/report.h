@@ -96,6 +96,8 @@ struct Bug {
   std::set<uint32_t> ranks;
 
   bool IsError() const { return severity == Severity::kError; }
+  // Of a failed call, such as cudaErrorInvalidValue.
+  std::string Status() const { return text.substr(0, text.find_first_of(": ")); }
   bool IsRace() const { return kind == FindingKind::kDataRace || kind == FindingKind::kStreamRace; }
 };
 

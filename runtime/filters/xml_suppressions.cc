@@ -112,8 +112,7 @@ std::function<bool(const Site&)> PlacePattern(const XmlElement& where) {
 Test ApiTest(const XmlElement& what) {
   return [api = FieldPattern(what["api"].text),
           error = FieldPattern(what["error"].text)](const Bug& bug) {
-    return bug.kind == FindingKind::kApiError && api(bug.call) &&
-           error(bug.text.substr(0, bug.text.find_first_of(": ")));
+    return bug.kind == FindingKind::kApiError && api(bug.call) && error(bug.Status());
   };
 }
 

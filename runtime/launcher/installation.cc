@@ -1,13 +1,12 @@
 #include "runtime/launcher/installation.h"
 
+#include <llvm/Support/Program.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
-
-#include "runtime/support/text.h"
 
 namespace devsan {
 
@@ -27,13 +26,12 @@ std::string InstalledPath(const std::string& relative_path) {
 }
 
 std::string FindOnPath(const std::string& name) {
-  const char* folders = std::getenv("PATH");
-  for (const std::string_view folder : Split(folders == nullptr ? "/bin:/usr/bin" : folders, ':')) {
-    std::string path = Concat(folder.empty() ? "." : folder, '/', name);
-    std::error_code ignored;
-    if (access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored)) return path;
-  }
-  return "";
+  // As execvp does where PATH is not set.
+  const std::array<llvm::StringRef, 2> standard = {"/bin", "/usr/bin"};
+  const llvm::ErrorOr<std::string> path = std::getenv("PATH") == nullptr
+                                              ? llvm::sys::findProgramByName(name, standard)
+                                              : llvm::sys::findProgramByName(name);
+  return path ? *path : "";
 }
 
 }  // namespace devsan

@@ -44,7 +44,7 @@ bool NeedsOwnDriverApi(DeviceChoice device) {
 
 // Like compute-sanitizer, this also finds a bare name in the working folder.
 std::string FindProgram(const std::string& name) {
-  const std::string on_path = name.find('/') == std::string::npos ? FindOnPath(name) : "";
+  const std::string on_path = name.empty() ? "" : FindOnPath(name);
   return on_path.empty() ? name : on_path;
 }
 

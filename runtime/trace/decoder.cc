@@ -5,6 +5,8 @@
 #include <concepts>
 #include <unordered_map>
 
+#include "runtime/support/arithmetic.h"
+
 namespace devsan::trace {
 namespace {
 
@@ -14,12 +16,6 @@ constexpr uint32_t kMaxAccessSize = 1 << 16;
 constexpr uint64_t kMaxKernelSize = 1 << 30;
 
 constexpr char kMalformed[] = "an event is malformed";
-
-// Zero if it does not fit.
-uint64_t Volume(const std::array<uint32_t, 3>& size) {
-  uint64_t volume = 0;
-  return __builtin_mul_overflow(uint64_t{size[0]} * size[1], size[2], &volume) ? 0 : volume;
-}
 
 bool Holds(const Launch& launch, uint64_t block, uint64_t thread) {
   return block < Volume(launch.grid) && thread < Volume(launch.block);
@@ -160,7 +156,8 @@ const char* Decoder::Resolve(Launch& launch) {
   const auto kernel = tables_->kernels.find(launch.kernel_id);
   if (kernel == tables_->kernels.end()) return "a launch names an unknown kernel";
   launch.kernel = &kernel->second;
-  if (!Holds(launch, 0, 0) || Volume(launch.block) > kMaxBlockThreads || !IsValid(launch.stamps))
+  if (!Holds(launch, 0, 0) || Volume(launch.grid) == UINT64_MAX ||
+      Volume(launch.block) > kMaxBlockThreads || !IsValid(launch.stamps))
     return "a launch's shape is impossible";
   return Resolve(static_cast<CallEvent&>(launch));
 }

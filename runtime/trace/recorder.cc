@@ -1,5 +1,6 @@
 #include "runtime/trace/recorder.h"
 
+#include "runtime/support/arithmetic.h"
 #include "runtime/trace/conversion.h"
 
 namespace devsan::trace {
@@ -43,8 +44,7 @@ Launch Recorder::Describe(const LaunchFacts& launch) {
 void Recorder::AddAccess(const LaunchFacts& launch, const abi::Record& access) {
   const std::scoped_lock lock(mutex_);
   packers_
-      .try_emplace(launch.id, launch.id, launch.description->warp_size,
-                   launch.block[0] * launch.block[1] * launch.block[2],
+      .try_emplace(launch.id, launch.id, launch.description->warp_size, Volume(launch.block),
                    [this](const Accesses& accesses) { Append(accesses); })
       .first->second.Add({.block = BlockOf(access.thread),
                           .thread = IndexInBlock(access.thread),
