@@ -231,6 +231,11 @@ class LaunchAnalysis::State {
   std::vector<Access> stopped_;
 };
 
+bool StopsDevice(const abi::Record& record) {
+  return record.kind == RecordKind::kAssert || record.kind == RecordKind::kDeadlocked ||
+         record.kind == RecordKind::kStackOverflow;
+}
+
 LaunchAnalysis::LaunchAnalysis(std::shared_ptr<const LaunchFacts> launch, ProgramView& program)
     : state_(std::make_unique<State>(std::move(launch), program)) {}
 

@@ -12,6 +12,10 @@
 
 namespace devsan {
 
+// Such a fault ends all checks of its device, so even a launch that the filters leave out reports
+// it.
+bool StopsDevice(const abi::Record& record);
+
 // Not thread-safe. Making one is cheap, but most launches send no record and need none.
 class LaunchAnalysis {
  public:

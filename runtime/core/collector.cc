@@ -11,17 +11,10 @@
 namespace devsan {
 namespace {
 
-// What a GPU's driver would make of the record.
+// What a GPU's driver would make of a record that stops the device.
 Code FaultOf(const abi::Record& record) {
-  switch (record.kind) {
-    case abi::RecordKind::kAssert:
-      return record.operand != 0 ? Code::kAssert : Code::kLaunchFailure;
-    case abi::RecordKind::kDeadlocked:
-    case abi::RecordKind::kStackOverflow:
-      return Code::kLaunchFailure;
-    default:
-      return Code::kSuccess;
-  }
+  const bool has_message = record.kind == abi::RecordKind::kAssert && record.operand != 0;
+  return has_message ? Code::kAssert : Code::kLaunchFailure;
 }
 
 std::shared_ptr<const LaunchFacts> FactsOf(const std::shared_ptr<const Launch>& launch) {
@@ -145,9 +138,8 @@ void Collector::Accept(Device& device, const abi::Record& record) {
             .first;
   }
   Analysis& analysis = *entry->second;
-  // A fault ends all checks of its device, so even a launch that is left out must report it.
-  const bool is_wanted = analysis.launch().selected || record.kind == abi::RecordKind::kStopped ||
-                         FaultOf(record) != Code::kSuccess;
+  const bool is_wanted =
+      analysis.launch().selected || record.kind == abi::RecordKind::kStopped || StopsDevice(record);
   if (is_wanted && !device.FaultedBefore(record.launch)) {
     if (!analysis.records().Add(record)) {
       ++damaged_;
@@ -156,9 +148,7 @@ void Collector::Accept(Device& device, const abi::Record& record) {
   } else if (record.tally != abi::kNoTally) {
     analysis.IgnoreTally(record.tally);
   }
-  if (const Code fault = FaultOf(record); fault != Code::kSuccess) {
-    device.Fault(fault, record.launch);
-  }
+  if (StopsDevice(record)) device.Fault(FaultOf(record), record.launch);
 }
 
 void Collector::Add(Device& device, const abi::Record& record) {

@@ -58,6 +58,7 @@ class Replayer::Process : public trace::ReplayedAnalysis::Client {
   }
 
   std::map<uint64_t, report::Stack> stacks;
+  std::set<uint32_t> left_out;  // By the run's own filters, and still under way.
   Naming naming;
   Captures captures;
   trace::ReplayedAnalysis analysis;
@@ -127,6 +128,7 @@ void Replayer::OnStack(const trace::Stack& stack) {
 void Replayer::OnLaunch(const trace::Launch& launch) {
   Process& process = ProcessOf(launch);
   process.Count(launch);
+  if (launch.filtered) process.left_out.insert(launch.id);
   ++summary_.launches;
   ++summary_.unfinished_launches;
   summary_.filtered_launches += launch.filtered;
@@ -137,7 +139,9 @@ void Replayer::OnRecord(const trace::Record& record) { ProcessOf(record).analysi
 
 void Replayer::OnLaunchEnd(const trace::LaunchEnd& end) {
   --summary_.unfinished_launches;
-  ProcessOf(end).analysis.Finish(end);
+  Process& process = ProcessOf(end);
+  process.analysis.Finish(end);
+  process.left_out.erase(end.launch_id);
 }
 
 void Replayer::ReportUnreadable(const trace::Verdict& verdict, const Error& error) {
@@ -156,12 +160,11 @@ void Replayer::OnFinding(const trace::Finding& finding) {
   const auto is_selected = [&](const report::Site& site) {
     return !site.OnDevice() || SelectsKernel(site.kernel);
   };
-  // As in a live run, no filter hides a fault that stopped the device.
-  const bool stopped_device = bug->kind == FindingKind::kDeviceAssert ||
-                              bug->kind == FindingKind::kDeadlock ||
-                              bug->cause == Cause::kStackOverflow;
-  if (stopped_device || (std::ranges::all_of(finding.launches, is_in_range) &&
-                         std::ranges::all_of(bug->sites, is_selected))) {
+  // What the run reported of a launch that it left out, no filter hides.
+  const auto was_left_out = [&](uint32_t launch) { return process.left_out.contains(launch); };
+  if (std::ranges::any_of(finding.launches, was_left_out) ||
+      (std::ranges::all_of(finding.launches, is_in_range) &&
+       std::ranges::all_of(bug->sites, is_selected))) {
     process.Deliver(std::move(*bug));
   }
 }

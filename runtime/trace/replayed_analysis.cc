@@ -17,14 +17,15 @@ std::shared_ptr<const LaunchFacts> ReplayedAnalysis::FactsOf(const Launch& launc
 void ReplayedAnalysis::Add(const Record& record) {
   const auto [entry, is_new] = launches_.try_emplace(record.launch_id);
   Running& launch = entry->second;
-  if (is_new && client_.IsSelected(*record.launch)) {
+  if (is_new) {
+    launch.is_selected = client_.IsSelected(*record.launch);
     launch.facts = FactsOf(*record.launch);
     launch.analysis =
         std::make_unique<LaunchAnalysis>(launch.facts, static_cast<ProgramView&>(*this));
   }
-  if (!launch.analysis) return;
   record_ = &record;
   const std::optional<abi::Record> restored = FromTrace(record, *launch.facts);
+  if (!launch.is_selected && !(restored && StopsDevice(*restored))) return;
   if (restored && launch.analysis->Add(*restored)) return;
   client_.Report(devsan::Notice{
       .kind = NoticeKind::kLostRecords,
@@ -34,7 +35,7 @@ void ReplayedAnalysis::Add(const Record& record) {
 
 void ReplayedAnalysis::Finish(const LaunchEnd& end) {
   const auto launch = launches_.extract(end.launch_id);
-  if (!launch || !launch.mapped().analysis) return;
+  if (!launch) return;
   std::map<uint32_t, uint64_t> counts;
   for (const Tally& tally : end.tallies) counts[tally.index] = tally.count;
   launch.mapped().analysis->Finish([&](uint32_t index) { return counts[index]; });

@@ -32,7 +32,8 @@ class ReplayedAnalysis : private ProgramView {
  private:
   struct Running {
     std::shared_ptr<const LaunchFacts> facts;
-    std::unique_ptr<LaunchAnalysis> analysis;  // Null if the launch is not selected.
+    std::unique_ptr<LaunchAnalysis> analysis;
+    bool is_selected = false;
   };
 
   std::optional<ObjectInfo> FindObject(uint64_t address, bool nearby) override;

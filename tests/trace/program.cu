@@ -46,6 +46,7 @@ __global__ void fill(float* data, float value) {
 }
 __global__ void twice(float* data) { data[threadIdx.x] *= 2; }
 __global__ void column(float* data) { data[threadIdx.x * 8] = 7; }  // COLUMN
+__global__ void give_up() { __trap(); }
 
 __global__ void saxpy(const float* x, float* y, int count) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
@@ -217,6 +218,7 @@ int main(int argc, char** argv) {
     if (is("markup")) Markup();
     if (is("handshake")) Handshake();
     if (is("column")) Column();
+    if (is("trap")) give_up<<<1, 1>>>();
     if (is("saxpy")) {
       const int launches = number();
       Saxpy(launches, number());

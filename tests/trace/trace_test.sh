@@ -55,6 +55,13 @@ replay 125 'would overwrite the trace' --json all.trace
 replay 125 'runs no program' "$app"
 expect 1 '2 errors' sh -c 'cat all.trace | sanitizer-run --replay -'
 
+# No filter hides a fault that stopped the device, whether it is the run's or the replay's.
+same 1 --kernel-name column "$app" column trap
+expect 1 '' sanitizer-run --record trap.trace "$app" column trap
+for filter in --kernel-name=column --launch-count=1; do
+  expect 1 'trap in kernel give_up.*checked 1 of 2' sanitizer-run --replay trap.trace $filter
+done
+
 # Format 1, as its first release wrote it. Never record this file anew.
 expect 1 '' sanitizer-run --replay "$here/format1.trace" --log-file log --json old.json --html old.html
 diff "$here/format1.txt" <(grep -E '^ *"(kind|count|line|address|launches|text)":' old.json | tr -d ' ')
