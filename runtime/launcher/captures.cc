@@ -1,6 +1,7 @@
 #include "runtime/launcher/captures.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace devsan {
 
@@ -15,11 +16,23 @@ Captures::Capture* Captures::Newest() {
   return open == captures_.rend() ? nullptr : &*open;
 }
 
+void Captures::Offer(report::Bug bug) {
+  if (!run_.Wants(bug.kind)) return;
+  if (run_.Admits(bug)) return Deliver(std::move(bug));
+  for (Capture& capture : captures_) {
+    if (!capture.is_read) capture.bugs.NoteRace(bug);
+  }
+}
+
+void Captures::GiveToRun(report::Bug bug) {
+  if (reports_) run_.Add(std::move(bug));
+}
+
 void Captures::Deliver(report::Bug bug) {
   if (Capture* capture = Newest()) {
     capture->bugs.Add(std::move(bug));
   } else {
-    to_run_(std::move(bug));
+    GiveToRun(std::move(bug));
   }
 }
 
@@ -34,14 +47,14 @@ void Captures::Close(uint64_t id,
     if (verdict == capture::Verdict::kUnclaimed) {
       Deliver(std::move(bug));
     } else if (verdict == capture::Verdict::kReported) {
-      to_run_(std::move(bug));
+      GiveToRun(std::move(bug));
     }
   }
 }
 
 void Captures::Release() {
   for (const Capture& capture : std::exchange(captures_, {})) {
-    for (report::Bug& bug : capture.bugs.Bugs()) to_run_(std::move(bug));
+    for (report::Bug& bug : capture.bugs.Bugs()) GiveToRun(std::move(bug));
   }
 }
 

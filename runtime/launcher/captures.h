@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "devsan/capture.h"
 #include "reporters/merging.h"
+#include "runtime/launcher/run.h"
 
 namespace devsan {
 
@@ -21,22 +21,27 @@ class Captures {
     bool is_read = false;  // It takes no more.
   };
 
-  explicit Captures(std::function<void(report::Bug)> to_run) : to_run_(std::move(to_run)) {}
+  // Without `reports`, what would go to the run is dropped.
+  Captures(Run& run, bool reports) : run_(run), reports_(reports) {}
 
   void Begin(uint64_t id) { captures_.push_back({.id = id}); }
   // Each is null if there is none.
   Capture* Find(uint64_t id);
   Capture* Newest();
 
-  // To the newest capture, or else to the run.
-  void Deliver(report::Bug bug);
+  // If the run admits the bug, it goes to the newest capture, or else to the run.
+  void Offer(report::Bug bug);
   // `judge` sees the capture's bugs in order.
   void Close(uint64_t id, const std::function<capture::Verdict(const report::Bug&)>& judge);
   // Hands the findings of all that are open to the run.
   void Release();
 
  private:
-  std::function<void(report::Bug)> to_run_;
+  void Deliver(report::Bug bug);
+  void GiveToRun(report::Bug bug);
+
+  Run& run_;
+  const bool reports_;
   std::vector<Capture> captures_;
 };
 

@@ -60,9 +60,7 @@ Peer::Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symb
                 return symbolizer.Symbolize(addresses, objects_, kernel);
               },
           .path = [&symbolizer](const std::string& path) { return symbolizer.NormalPath(path); }},
-      captures_([this](report::Bug bug) {
-        if (role_ != PeerRole::kIgnored) run_.Add(std::move(bug));
-      }) {}
+      captures_(run, /*reports=*/role != PeerRole::kIgnored) {}
 
 Peer::~Peer() {
   if (counters_ != nullptr) munmap(counters_, sizeof(*counters_));
@@ -143,7 +141,7 @@ void Peer::Handle(const companion::LoadedObjects& loaded) {
 void Peer::Handle(const Finding& finding) {
   report::Bug bug = naming_.ToBug(finding);
   if (const uint32_t process = TracedProcess()) relay_.Add(process, finding, bug);
-  if (run_.Admits(bug)) captures_.Deliver(std::move(bug));
+  captures_.Offer(std::move(bug));
 }
 
 void Peer::Handle(const Notice& notice) {

@@ -33,7 +33,7 @@ class Replayer::Process : public trace::ReplayedAnalysis::Client {
                      return ids.empty() ? report::Stack() : stacks[ids.front()];
                    },
                .path = [](const std::string& path) { return path; }},
-        captures([&run = replayer.run_](report::Bug bug) { run.Add(std::move(bug)); }),
+        captures(replayer.run_, /*reports=*/true),
         analysis(replayer.options_.runtime.checks & abi::kAllChecks, *this),
         replayer_(replayer) {}
 
@@ -51,11 +51,8 @@ class Replayer::Process : public trace::ReplayedAnalysis::Client {
   bool IsSelected(const trace::Launch& launch) override {
     return !launch.filtered && IsInRange(launch.id) && replayer_.SelectsKernel(launch.kernel->name);
   }
-  void Report(const Finding& finding) override { Deliver(naming.ToBug(finding)); }
+  void Report(const Finding& finding) override { captures.Offer(naming.ToBug(finding)); }
   void Report(const Notice& notice) override { replayer_.run_.Add(naming.ToRemark(notice)); }
-  void Deliver(report::Bug bug) {
-    if (replayer_.run_.Admits(bug)) captures.Deliver(std::move(bug));
-  }
 
   std::map<uint64_t, report::Stack> stacks;
   std::set<uint32_t> left_out;  // By the run's own filters, and still under way.
@@ -165,7 +162,7 @@ void Replayer::OnFinding(const trace::Finding& finding) {
   if (std::ranges::any_of(finding.launches, was_left_out) ||
       (std::ranges::all_of(finding.launches, is_in_range) &&
        std::ranges::all_of(bug->sites, is_selected))) {
-    process.Deliver(std::move(*bug));
+    process.captures.Offer(std::move(*bug));
   }
 }
 

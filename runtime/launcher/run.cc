@@ -10,7 +10,21 @@ namespace {
 
 constexpr std::chrono::seconds kPrintingDelay{1};
 
-bool IsWanted(FindingKind kind, const RuntimeOptions& options) {
+}  // namespace
+
+Result<Run> Run::Create(const Options& options, int process_id) {
+  Result<KernelFilter> kernels = KernelFilter::Create(options);
+  if (!kernels) return kernels.error();
+  Result<BugFilter> bug_filter = BugFilter::Create(options);
+  if (!bug_filter) return bug_filter.error();
+  Result<Publisher> publisher = Publisher::Create(options, process_id);
+  if (!publisher) return publisher.error();
+  return Run(options, std::move(*kernels), std::move(*bug_filter), std::move(*publisher));
+}
+
+bool Run::Wants(FindingKind kind) const {
+  if (options_.outputs.trace.empty() && options_.replayed.empty()) return true;
+  const RuntimeOptions& options = options_.runtime;
   switch (kind) {
     case FindingKind::kLeak:
       return options.leak_check;
@@ -27,21 +41,7 @@ bool IsWanted(FindingKind kind, const RuntimeOptions& options) {
   }
 }
 
-}  // namespace
-
-Result<Run> Run::Create(const Options& options, int process_id) {
-  Result<KernelFilter> kernels = KernelFilter::Create(options);
-  if (!kernels) return kernels.error();
-  Result<BugFilter> bug_filter = BugFilter::Create(options);
-  if (!bug_filter) return bug_filter.error();
-  Result<Publisher> publisher = Publisher::Create(options, process_id);
-  if (!publisher) return publisher.error();
-  return Run(options, std::move(*kernels), std::move(*bug_filter), std::move(*publisher));
-}
-
 bool Run::Admits(report::Bug& bug) {
-  const bool has_all_verdicts = !options_.outputs.trace.empty() || !options_.replayed.empty();
-  if (has_all_verdicts && !IsWanted(bug.kind, options_.runtime)) return false;
   if (bug_filter_.Admits(bug)) return true;
   bugs_.NoteRace(bug);
   return false;

@@ -28,7 +28,9 @@ class Run {
   KernelFilter& kernels() { return kernels_; }
   Publisher& publisher() { return publisher_; }
 
-  // Whether the options want the bug reported. See also BugFilter::Admits.
+  // A recorded run makes every check, whichever the options ask for.
+  bool Wants(FindingKind kind) const;
+  // See BugFilter::Admits. A race that it refuses still explains an uninitialized read.
   bool Admits(report::Bug& bug);
 
   // A bug is printed a moment later, because its count, or the race that explains it, may follow.

@@ -23,6 +23,8 @@ __global__ void reverse(T* data) {
   data[threadIdx.x] = tile[63 - threadIdx.x];
 }
 
+__global__ void twice(float* data) { data[threadIdx.x] *= 2; }
+
 }  // namespace ops
 
 namespace {
@@ -104,6 +106,18 @@ TEST(Unwanted, InAnAssertion) { EXPECT_DEVICE_CLEAN(Overrun()); }
 TEST(Unwanted, BeforeAnAssertion) {
   Overrun();
   EXPECT_DEVICE_CLEAN(Fit());
+}
+
+// The first kernel reads what only the second writes.
+TEST(Unwanted, StreamRace) {
+  float* fresh = nullptr;
+  cudaMalloc(&fresh, sizeof(float));
+  cudaStream_t first = nullptr;
+  cudaStream_t second = nullptr;
+  cudaStreamCreate(&first);
+  cudaStreamCreate(&second);
+  EXPECT_DEVICE_CLEAN(ops::twice<<<1, 1, 0, first>>>(fresh);
+                      ops::scale<<<1, 1, 0, second>>>(fresh, 1));
 }
 
 TEST(Bystander, IsNotBlamed) { Fit(); }

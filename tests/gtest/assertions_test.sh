@@ -30,5 +30,11 @@ expect 1 'during this test.*FAILED  ] Unwanted.BeforeAnAssertion.*OK ] Bystander
   "$instrumented" --gtest_filter='Unwanted.BeforeAnAssertion:Bystander.*' --gtest_output=xml:results.xml
 expect 0 '^1$' grep -c '<failure' results.xml
 
+# A suppressed race still explains an uninitialized read.
+race=("$plain" --gtest_filter=Unwanted.StreamRace)
+expect 1 'stream-race.*1 FAILED TEST' sanitizer-run "${race[@]}"
+echo 'stream-race:*' >races.supp
+expect 0 'PASSED  ] 1 test.*0 errors' sanitizer-run --suppressions races.supp "${race[@]}"
+
 expect 1 'devsan is not checking this program.*2 FAILED TESTS' \
   "$plain" --gtest_filter='Assertions.PassOnCorrectKernels:Bystander.*'
