@@ -49,16 +49,6 @@ bool HasPeerSites(const Bug& bug) {
          bug.kind == FindingKind::kDeadlock || bug.kind == FindingKind::kInvalidWarpMask;
 }
 
-void AddSuppressionUse(std::vector<SuppressionUse>& uses, const SuppressionUse& use) {
-  const auto same = std::ranges::find(uses, use.origin, &SuppressionUse::origin);
-  if (same == uses.end()) {
-    uses.push_back(use);
-  } else {
-    // Ranks mostly meet the same bugs, so a sum would count each many times.
-    same->count = std::max(same->count, use.count);
-  }
-}
-
 void AddSummary(Summary& total, const Summary& part) {
   if (total.device.empty()) {
     total.device = part.device;
@@ -155,6 +145,16 @@ bool AddRemark(std::vector<Remark>& remarks, Remark remark) {
   }
   remarks.push_back(std::move(remark));
   return true;
+}
+
+void AddSuppressionUse(std::vector<SuppressionUse>& uses, const SuppressionUse& use) {
+  const auto same = std::ranges::find(uses, use.origin, &SuppressionUse::origin);
+  if (same == uses.end()) {
+    uses.push_back(use);
+  } else {
+    // Ranks mostly meet the same bugs, so a sum would count each many times.
+    same->count = std::max(same->count, use.count);
+  }
 }
 
 Report MergeReports(const std::vector<Report>& reports) {

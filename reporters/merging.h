@@ -43,6 +43,9 @@ class BugSet {
 // Returns whether the remark is the first of its sort.
 bool AddRemark(std::vector<Remark>& remarks, Remark remark);
 
+// A rule that is listed already keeps one entry.
+void AddSuppressionUse(std::vector<SuppressionUse>& uses, const SuppressionUse& use);
+
 // Totals add up, and each bug is listed once with all its ranks.
 Report MergeReports(const std::vector<Report>& reports);
 

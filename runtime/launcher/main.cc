@@ -1,5 +1,6 @@
 // sanitizer-run, which is also the companion process of a program that runs by itself.
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -21,7 +22,16 @@ namespace {
 
 int Print(const std::string& text) { return WriteAll(STDOUT_FILENO, text) ? 0 : kIncompleteStatus; }
 
+// Else a report's file could take the number of a closed one, and get the text meant for that.
+// Writes to these still fail, and the program still finds them closed.
+void ReserveStandardStreams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
+
 int Main(std::vector<std::string> words) {
+  ReserveStandardStreams();
   const bool is_companion = words.size() == 1 && words.front() == companion::kCompanionFlag;
   if (is_companion) words.clear();
   const char* variable = std::getenv(kOptionsVariable);

@@ -26,6 +26,13 @@ namespace fs = std::filesystem;
 constexpr char kStandardOutput[] = "/dev/stdout";
 constexpr size_t kSpoolBufferSize = 1 << 16;
 
+// -1 for any other path. These are never opened anew: that would give another offset than the
+// program's, and is refused for a pipe that another user made.
+int StandardStreamAt(const std::string& path) {
+  if (path == kStandardOutput) return STDOUT_FILENO;
+  return path == "/dev/stderr" ? STDERR_FILENO : -1;
+}
+
 // Writing goes through a link, and leaves the link in place.
 fs::path Target(const std::string& path) {
   constexpr int kMaxLinks = 40;
@@ -115,11 +122,12 @@ Result<std::string> ExpandOutputPath(std::string_view pattern, int process_id) {
 
 bool IsStream(const std::string& path) {
   std::error_code ignored;
-  return path == kStandardOutput || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+  return StandardStreamAt(path) >= 0 || path.starts_with("/dev/fd/") ||
          path.starts_with("/proc/self/fd/") || fs::is_other(path, ignored);
 }
 
 Failure CheckWritable(const std::string& path) {
+  if (StandardStreamAt(path) >= 0) return std::nullopt;
   std::error_code ignored;
   if (fs::is_directory(path, ignored) || path.ends_with('/')) {
     errno = EISDIR;
@@ -183,15 +191,10 @@ Failure Spool::WriteWhole(std::string_view ending) {
 }
 
 Result<int> OpenForWriting(const std::string& path) {
-  int file = -1;
-  if (path == kStandardOutput || path == "/dev/stderr") {
-    // Opening it anew would give it another offset than the program's.
-    file = fcntl(path == kStandardOutput ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC,
-                 STDERR_FILENO + 1);
-  } else {
-    file = open(path.c_str(),
-                O_WRONLY | O_CREAT | O_CLOEXEC | (IsStream(path) ? O_APPEND : O_TRUNC), 0666);
-  }
+  const int stream = StandardStreamAt(path);
+  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (IsStream(path) ? O_APPEND : O_TRUNC);
+  const int file = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                               : open(path.c_str(), flags, 0666);
   if (file < 0) return CannotWrite(path);
   return file;
 }

@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -71,6 +73,13 @@ std::string SourceRoot(const report::Report& report, const std::string& working_
   return around_us.empty() ? working_folder : around_us;
 }
 
+// As when the output's own name was forgotten: sanitizer-run --html ./app input.bin
+bool IsProgram(const std::string& path) {
+  std::string start(4, '\0');
+  std::ifstream(path).read(start.data(), static_cast<std::streamsize>(start.size()));
+  return start == "\177ELF" || start.starts_with("#!");
+}
+
 }  // namespace
 
 int Complain(std::string_view message, int status) {
@@ -91,6 +100,22 @@ Result<Publisher> Publisher::Create(const Options& options, int process_id) {
   return publisher;
 }
 
+// A new suppression file may replace an old one, and a merged JSON report one of its parts.
+const char* Publisher::InputAt(const std::string& output) const {
+  const auto is_output = [&](const std::string& input) {
+    std::error_code ignored;
+    return fs::equivalent(output, input, ignored);
+  };
+  if (IsProgram(output)) return "the program";
+  if (is_output(options_.replayed)) return "the trace";
+  if (std::ranges::any_of(options_.kernel_lists, is_output)) return "the kernel list";
+  if (&output != &paths_.suppressions && std::ranges::any_of(options_.suppression_files, is_output))
+    return "the suppression file";
+  const bool is_merged =
+      options_.command == Command::kMerge && std::ranges::any_of(options_.arguments, is_output);
+  return is_merged && &output != &paths_.json ? "the JSON report" : nullptr;
+}
+
 Failure Publisher::PrepareOutputs(int process_id) {
   paths_ = options_.outputs;
   std::vector<std::string*> paths = {&paths_.log, &paths_.timeline, &paths_.trace};
@@ -102,18 +127,20 @@ Failure Publisher::PrepareOutputs(int process_id) {
     if (!expanded) return expanded.error();
     *path = std::move(*expanded);
     if (Failure failure = CheckWritable(*path)) return failure;
+    if (IsStream(*path)) continue;
+    if (const char* input = InputAt(*path)) {
+      return Error{ErrorKind::kInvalidValue, Concat("a report would overwrite ", input, ' ', *path,
+                                                    "; give the report a file name of its own")};
+    }
     std::error_code ignored;
-    if (!IsStream(*path) && fs::equivalent(*path, options_.replayed, ignored))
-      return Error{ErrorKind::kInvalidValue, Concat("a report would overwrite the trace ", *path)};
-    if (!IsStream(*path) &&
-        !taken.insert(fs::weakly_canonical(fs::absolute(*path, ignored), ignored)).second) {
+    if (!taken.insert(fs::weakly_canonical(fs::absolute(*path, ignored), ignored)).second) {
       return Error{ErrorKind::kInvalidValue, Concat("two reports would both go to ", *path)};
     }
   }
   if (options_.command == Command::kRun) {
     // An earlier run's clean report must not outlive a run that never gets to write its own.
     for (const std::string* path : paths) {
-      if (path != &paths_.log) RemoveStale(*path);
+      if (path != &paths_.log && path != &paths_.suppressions) RemoveStale(*path);
     }
   }
   if (paths_.log.empty()) return std::nullopt;

@@ -42,6 +42,8 @@ class Publisher {
  private:
   explicit Publisher(const Options& options) : options_(options) {}
 
+  // What `output`, a member of paths_, would destroy; or null.
+  const char* InputAt(const std::string& output) const;
   Failure PrepareOutputs(int process_id);
   void ChooseStyle();
   void PrepareListeners();

@@ -85,8 +85,8 @@ int Run::Finish(report::Summary summary) {
       Add(report::Remark{.text = Concat("no kernel that was launched matches ", filter)});
     }
   }
-  for (report::SuppressionUse& use : bug_filter_.SuppressionUses())
-    summary.suppressions.push_back(std::move(use));
+  for (const report::SuppressionUse& use : bug_filter_.SuppressionUses())
+    report::AddSuppressionUse(summary.suppressions, use);
 
   report::Report report{bugs_.Bugs(), remarks_, std::move(summary)};
   bool printed_is_stale = false;

@@ -93,8 +93,26 @@ expect 1 '2 errors' sanitizer-run --gen-suppressions s.supp --leak-check full "$
 echo 'data-race:nothing' >>s.supp
 expect 0 '2 findings suppressed.*unused suppression data-race:nothing' \
   sanitizer-run --suppressions s.supp --leak-check full "$app" overrun leak
+expect 0 '' sanitizer-run --suppressions s.supp --json quiet.json "$app" overrun
+expect 0 '1 finding suppressed' sanitizer-run --suppressions s.supp --merge quiet.json --log-file -
+expect 1 '' sh -c 'sanitizer-run --suppressions s.supp --merge quiet.json 2>&1 | grep "unused.*out-of"'
+
+# No output destroys an input.
+cp "$app" copy
+cp s.supp kept.supp
+expect 125 'would overwrite the program ./copy' sanitizer-run --html ./copy fit
+expect 125 'would overwrite the suppression file' sanitizer-run --suppressions s.supp --json s.supp "$app"
+expect 125 'would overwrite the kernel list' sanitizer-run --kernel-list text --log-file text "$app"
+expect 125 'would overwrite the JSON report' sanitizer-run --merge quiet.json --sarif quiet.json
+expect 127 '' sanitizer-run --suppressions s.supp --gen-suppressions s.supp ./missing
+expect 0 '' cmp copy "$app"
+expect 0 '' cmp s.supp kept.supp
+expect 0 '' sanitizer-run --merge quiet.json --json quiet.json
 
 # Output files.
+expect 1 '' sh -c "sanitizer-run --timeline time.json '$app' overrun 2>&-"
+holds time.json '^\{"displayTimeUnit'
+expect 125 'cannot write /dev/stdout' sh -c "sanitizer-run --json - '$app' fit >&-"
 expect 125 'its folder does not exist' sanitizer-run --json missing/r.json touch ran
 expect 125 'both go to' sanitizer-run --json r --sarif ./r touch ran
 expect 125 '% must start' sanitizer-run --log-file 'r%x' touch ran
