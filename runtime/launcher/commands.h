@@ -10,6 +10,6 @@ int RunProgram(const Options& options);
 int AccompanyParent(const Options& options);
 int MergeReportFiles(const Options& options);
 int ReplayTrace(Options options);
-int Diagnose();
+int Diagnose(const Options& options);
 
 }  // namespace devsan

@@ -1,7 +1,7 @@
 // sanitizer-run --doctor
 
-#include <dlfcn.h>
-#include <sched.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,14 +11,21 @@
 #include <vector>
 
 #include "reporters/escaping.h"
+#include "reporters/explanation.h"
+#include "reporters/json.h"
 #include "runtime/launcher/commands.h"
 #include "runtime/launcher/installation.h"
 #include "runtime/launcher/output_file.h"
+#include "runtime/support/cores.h"
+#include "runtime/support/file.h"
 #include "runtime/support/text.h"
 #include "runtime/support/version.h"
 
 namespace devsan {
 namespace {
+
+constexpr char kProbe[] = "lib/devsan/devsan-probe";
+constexpr double kProbeSeconds = 30;
 
 enum class Health : uint8_t { kWorks, kAbsent, kBroken };
 
@@ -33,46 +40,47 @@ Check CheckPart(const char* relative_path, std::string_view purpose) {
   return {Health::kBroken, Concat(purpose, ": ", path, " is missing; install devsan again")};
 }
 
-Check CheckRuntime() {
-  Check check = CheckPart(kRuntimeLibrary, "runtime");
-  if (check.health == Health::kWorks &&
-      dlopen(InstalledPath(kRuntimeLibrary).c_str(), RTLD_NOW) == nullptr) {
-    return {Health::kBroken, Concat("runtime: ", dlerror())};
+// In a process of its own, because a run changes the environment and the signal mask.
+Result<report::Report> RunProbe(DeviceChoice device) {
+  const File json(memfd_create("devsan-doctor", MFD_CLOEXEC));
+  Options options{.arguments = {InstalledPath(kProbe)}};
+  options.runtime.device = device;
+  options.runtime.kernel_timeout_seconds = kProbeSeconds;
+  options.outputs = {.log = "/dev/null", .json = Concat("/proc/self/fd/", json.descriptor())};
+  const int child = fork();
+  if (child == 0) _exit(RunProgram(options));
+  if (child > 0) waitpid(child, nullptr, 0);
+  return report::FromJson(json.ReadAll());
+}
+
+// Empty if the probe's one bug, and nothing else, was found.
+std::string ProblemOf(const report::Report& report) {
+  for (const report::Remark& remark : report.remarks) {
+    if (remark.IsGap()) return report::Message(report::Explain(remark, {}));
   }
-  return check;
-}
-
-Check CheckCpu() {
-  cpu_set_t cores;
-  const int count = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return {Health::kWorks, "--device cpu: " + Plural(count, "core")};
-}
-
-template <typename... Arguments>
-int CallDriver(void* driver, const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
-  return function == nullptr ? -1 : function(arguments...);
-}
-
-Check CheckGpu() {
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
-  if (driver == nullptr)
-    return {Health::kAbsent,
-            "--device cuda: no NVIDIA driver (libcuda.so.1), so kernels run on the CPU"};
-  int version = 0;
-  int count = 0;
-  CallDriver(driver, "cuDriverGetVersion", &version);
-  const std::string about =
-      Concat("--device cuda: a driver for CUDA ", version / 1000, '.', version % 1000 / 10);
-  const int status = CallDriver(driver, "cuInit", 0U);
-  if (status != 0 || CallDriver(driver, "cuDeviceGetCount", &count) != 0 || count == 0) {
-    return {Health::kAbsent, Concat(about, " has no usable GPU (cuInit gives ", status,
-                                    "), so kernels run on the CPU")};
+  for (const report::Bug& bug : report.bugs) {
+    if (bug.kind != FindingKind::kOutOfBounds || bug.count != 1)
+      return "the test kernel drew a wrong report: " + report::Message(report::Explain(bug, {}));
   }
-  std::array<char, 256> name{};
-  CallDriver(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), 0);
+  if (report.summary.program_status != 0)
+    return Concat("the test program failed with status ", report.summary.program_status);
+  return report.bugs.empty() ? "the test kernel's bug was not found" : "";
+}
+
+Check CheckDevice(DeviceChoice device) {
+  const bool is_cpu = device == DeviceChoice::kCpu;
+  const std::string subject = is_cpu ? "CPU: " : "GPU: ";
+  if (device == DeviceChoice::kHip)
+    return {Health::kAbsent, subject + "not tried, because the test kernel is CUDA's"};
+  Result<report::Report> report = RunProbe(device);
+  const std::string problem = report ? ProblemOf(*report) : "the test program did not start";
+  if (!problem.empty()) return {Health::kBroken, subject + problem};
+  const report::Summary& summary = report->summary;
+  if (!summary.device_reason.empty())
+    return {Health::kAbsent, Concat(subject, summary.device_reason, ", so kernels run on the CPU")};
   return {Health::kWorks,
-          Concat(about, " has ", Plural(count, "GPU"), ", the first ", name.data())};
+          Concat(subject, "found a test kernel's bug with --device ", summary.device, " (",
+                 is_cpu ? Plural(UsableCores(), "core") : summary.device_name, ')')};
 }
 
 Check CheckCompiler(const std::string& name) {
@@ -84,17 +92,19 @@ Check CheckCompiler(const std::string& name) {
 
 }  // namespace
 
-int Diagnose() {
-  const std::vector<Check> checks = {
-      CheckRuntime(),
+int Diagnose(const Options& options) {
+  std::vector<Check> checks = {
+      CheckPart(kRuntimeLibrary, "runtime"),
       CheckPart("lib/devsan/devsan-codegen", "code generator"),
       CheckPart("bin/sanitizer-cc", "compiler driver"),
       CheckPart("lib/devsan/mark-plugin.so", "clang plugin"),
-      CheckCpu(),
-      CheckGpu(),
       CheckCompiler("nvcc"),
       CheckCompiler("clang++"),
+      CheckDevice(DeviceChoice::kCpu),
   };
+  // A fault on the CPU would show again, and be blamed on the GPU.
+  if (options.runtime.device != DeviceChoice::kCpu && checks.back().health == Health::kWorks)
+    checks.push_back(CheckDevice(options.runtime.device));
   constexpr std::array<std::string_view, 3> kLabels = {"ok      ", "absent  ", "BROKEN  "};
   std::string text = Concat("devsan ", kVersion, '\n');
   int status = 0;

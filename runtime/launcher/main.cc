@@ -45,7 +45,7 @@ int Main(std::vector<std::string> words) {
     case Command::kReplay:
       return ReplayTrace(std::move(*options));
     case Command::kDoctor:
-      return Diagnose();
+      return Diagnose(*options);
     case Command::kHelp:
       return Print(HelpText());
     case Command::kVersion:

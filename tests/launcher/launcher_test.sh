@@ -141,6 +141,9 @@ expect 125 'text: not a devsan JSON report' sanitizer-run --merge m.rank0.json t
 # An installation in a folder that LD_PRELOAD cannot spell.
 cp -rL "$runfiles/tree" 'my tools:é'
 expect 1 'out-of-bounds' 'my tools:é/bin/sanitizer-run' "$plain" overrun
-expect 0 'ok +code generator' 'my tools:é/bin/sanitizer-run' --doctor
+expect 0 'ok +code generator.*ok +CPU: found.*ok +GPU: found.*cuda-emulated' \
+  'my tools:é/bin/sanitizer-run' --doctor --device cuda-emulated
+cp -f /bin/false 'my tools:é/lib/devsan/devsan-codegen'
+expect 125 'BROKEN +CPU: .*the code generator exited' 'my tools:é/bin/sanitizer-run' --doctor
 rm -f 'my tools:é/lib/devsan/devsan-codegen'
 expect 125 'BROKEN +code generator' 'my tools:é/bin/sanitizer-run' --doctor
