@@ -4,20 +4,20 @@
 
 #include <cstdint>
 
-#define DEVSAN_INTERNAL_KINDS(X) \
-  X(kOutOfBounds, "out-of-bounds") \
-  X(kUseAfterFree, "use-after-free") \
-  X(kInvalidAddress, "invalid-address") \
-  X(kMisalignedAccess, "misaligned-access") \
-  X(kInvalidFree, "invalid-free") \
-  X(kLeak, "leak") \
+#define DEVSAN_INTERNAL_KINDS(X)              \
+  X(kOutOfBounds, "out-of-bounds")            \
+  X(kUseAfterFree, "use-after-free")          \
+  X(kInvalidAddress, "invalid-address")       \
+  X(kMisalignedAccess, "misaligned-access")   \
+  X(kInvalidFree, "invalid-free")             \
+  X(kLeak, "leak")                            \
   X(kUninitializedRead, "uninitialized-read") \
-  X(kDataRace, "data-race") \
-  X(kStreamRace, "stream-race") \
+  X(kDataRace, "data-race")                   \
+  X(kStreamRace, "stream-race")               \
   X(kBarrierDivergence, "barrier-divergence") \
-  X(kInvalidWarpMask, "invalid-warp-mask") \
-  X(kDeadlock, "deadlock") \
-  X(kApiError, "api-error") \
+  X(kInvalidWarpMask, "invalid-warp-mask")    \
+  X(kDeadlock, "deadlock")                    \
+  X(kApiError, "api-error")                   \
   X(kDeviceAssert, "device-assert")
 
 namespace devsan {

@@ -14,9 +14,11 @@ namespace {
 
 constexpr std::string_view kUsage = "sanitizer-run [OPTIONS] [--] PROGRAM [ARGUMENTS...]";
 constexpr std::string_view kDescription =
-    "Runs a CUDA or HIP program and reports the memory errors, races and synchronisation faults of its "
+    "Runs a CUDA or HIP program and reports the memory errors, races and synchronisation faults of "
+    "its "
     "kernels. Reports go to standard error; the program's own input and output are untouched. "
-    "A value follows a space or an equals sign, and true and false stand for yes and no. DEVSAN_OPTIONS holds more "
+    "A value follows a space or an equals sign, and true and false stand for yes and no. "
+    "DEVSAN_OPTIONS holds more "
     "options, written the same way; the command line wins. A program built with sanitizer-cc also "
     "reads them when it runs by itself.";
 

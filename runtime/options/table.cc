@@ -20,7 +20,8 @@ constexpr std::string_view kNoOptix = "OptiX programs are not checked";
 
 void AddTool(Options& options, Value value) {
   options.has_tool = true;
-  options.named_tools |= value.text == "all" ? abi::kAllChecks : report::ChecksOfTools({Concat(value.text)});
+  options.named_tools |=
+      value.text == "all" ? abi::kAllChecks : report::ChecksOfTools({Concat(value.text)});
   options.runtime.checks = options.named_tools | (options.runtime.checks & abi::kExactRaces);
 }
 
@@ -231,7 +232,9 @@ constexpr OptionSpec kTable[] = {
     {kCommands, "merge", kFiles,
      "Run nothing, and merge JSON reports into one that lists each bug once, with its MPI ranks.",
      [](Options& o, Value) { o.command = Command::kMerge; }},
-    {kCommands, "doctor", kFlag, "Say what works on this machine, by checking a kernel with a known bug on the CPU and on the device that --device chooses.",
+    {kCommands, "doctor", kFlag,
+     "Say what works on this machine, by checking a kernel with a known bug on the CPU and on the "
+     "device that --device chooses.",
      [](Options& o, Value) { o.command = Command::kDoctor; }},
     {.group = kCommands,
      .name = "version",
