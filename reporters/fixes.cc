@@ -7,7 +7,47 @@
 namespace devsan::report {
 namespace {
 
+// Where the fix for CUDA names what HIP lacks.
+std::string_view FixForCauseInHip(Cause cause) {
+  switch (cause) {
+    case Cause::kPageableHostMemory:
+      return "pass memory from hipMalloc, hipMallocManaged or hipHostMalloc; look also for host "
+             "pointers inside structs";
+    case Cause::kHostTouchedDeviceMemory:
+      return "copy the data with hipMemcpy, or allocate it with hipMallocManaged";
+    case Cause::kStackOverflow:
+      return "bound the recursion or shrink its frames; on a GPU, also try raising "
+             "hipLimitStackSize";
+    case Cause::kWrongFreeFunction:
+      return "use hipFree for device and managed memory, hipHostFree for pinned memory, and "
+             "hipHostUnregister for registered memory";
+    case Cause::kMissingSyncwarp:
+      return "put a tile's sync() or __syncthreads() between the two accesses; a wavefront's lanes "
+             "run in step, but the compiler may reorder their accesses";
+    case Cause::kScopeTooNarrow:
+      return "use a wider scope, one that covers both threads: __HIP_MEMORY_SCOPE_AGENT for "
+             "__HIP_MEMORY_SCOPE_WORKGROUP, __threadfence for __threadfence_block";
+    case Cause::kVolatile:
+      return "volatile gives no order: use __hip_atomic_load and __hip_atomic_store, or put a "
+             "barrier between the accesses";
+    case Cause::kOnlyWarpOpBetween:
+      return "a shuffle or a vote orders no memory: add a tile's sync() or __syncthreads()";
+    case Cause::kMissingEvent:
+      return "record an event after the earlier work and have the other stream wait for it with "
+             "hipStreamWaitEvent, or use one stream";
+    case Cause::kPinnedSourceChanged:
+      return "wait for the copy, with hipStreamSynchronize or an event, before reusing its source";
+    case Cause::kLaunchFailed:
+      return "the kernel did not run: fit its grid, block and shared memory to the device, and "
+             "check hipGetLastError() after each launch";
+    default:
+      return "";
+  }
+}
+
 std::string_view FixForCause(const Bug& bug) {
+  if (const std::string_view fix = FixForCauseInHip(bug.cause); bug.in_hip && !fix.empty())
+    return fix;
   switch (bug.cause) {
     case Cause::kNone:
       return "";
@@ -100,6 +140,10 @@ std::string_view FixForUnwritten(const Bug& bug) {
     return "shared memory starts undefined in every block: write each element before it is read";
   }
   if (space == abi::Space::kLocal) return "give the variable an initial value";
+  if (bug.in_hip) {
+    return "hipMalloc does not clear memory: write all of it first, with hipMemset, a copy or a "
+           "kernel";
+  }
   return "cudaMalloc does not clear memory: write all of it first, with cudaMemset, a copy or a "
          "kernel";
 }

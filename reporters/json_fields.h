@@ -115,6 +115,7 @@ void Describe(Io& io, Bug& bug) {
   io.Optional("host_thread_name", bug.host_thread_name);
   io.Optional("ranges", bug.ranges);
   io.Optional("ranks", bug.ranks);
+  io.Optional("hip", bug.in_hip);
 }
 
 template <typename Io>

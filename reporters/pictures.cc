@@ -116,11 +116,11 @@ Picture GridPicture(const Bug& bug) {
           Svg(static_cast<int>((cells + columns - 1) / columns) * side, shapes)};
 }
 
-std::string_view MissingStep(Cause cause) {
-  switch (cause) {
+std::string_view MissingStep(const Bug& bug) {
+  switch (bug.cause) {
     case Cause::kMissingSyncwarp:
     case Cause::kOnlyWarpOpBetween:
-      return "no __syncwarp() between them";
+      return bug.in_hip ? "no barrier between them" : "no __syncwarp() between them";
     case Cause::kMissingBarrier:
       return "no __syncthreads() between them";
     case Cause::kMissingFence:
@@ -176,7 +176,7 @@ Picture RacePicture(const Bug& bug) {
              barrier(4, site.barrier_below, "end of the kernel"));
     }
   }
-  shapes += step("missing", 0, kWidth, first_row + 1, MissingStep(bug.cause));
+  shapes += step("missing", 0, kWidth, first_row + 1, MissingStep(bug));
   return {has_barriers ? "the two accesses, and their nearest barriers in the source"
                        : "the two accesses",
           Svg(height, shapes)};

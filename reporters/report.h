@@ -94,6 +94,7 @@ struct Bug {
   std::string host_thread_name;
   std::vector<Range> ranges;
   std::set<uint32_t> ranks;
+  bool in_hip = false;  // Of a HIP program, so advice names what HIP has.
 
   bool IsError() const { return severity == Severity::kError; }
   // Of a failed call, such as cudaErrorInvalidValue.

@@ -9,6 +9,7 @@
 
 #include "reporters/compute_sanitizer.h"
 #include "reporters/escaping.h"
+#include "reporters/fixes.h"
 #include "reporters/html.h"
 #include "reporters/json.h"
 #include "reporters/junit.h"
@@ -47,6 +48,17 @@ Bug OverrunIn(const std::string& source, uint32_t line, uint32_t column) {
   frame.column = column;
   std::ofstream(frame.file) << source;
   return bug;
+}
+
+TEST(Fixes, NameNothingThatHipLacks) {
+  for (int number = 0; number <= static_cast<int>(Cause::kTrap); ++number) {
+    const Bug bug{.kind = FindingKind::kUninitializedRead,
+                  .cause = static_cast<Cause>(number),
+                  .in_hip = true};
+    for (const char* word : {"cuda", "__syncwarp", "atomicAdd_block"}) {
+      EXPECT_FALSE(Has(LikelyFix(bug), word)) << LikelyFix(bug);
+    }
+  }
 }
 
 TEST(Merging, AddsCountsAcrossThreadsLaunchesAndColumns) {

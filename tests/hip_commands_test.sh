@@ -14,6 +14,7 @@ cat >main.hip <<'END'
 __device__ void Put(int* to);
 __global__ void Overrun(int* out) { Put(out + threadIdx.x); }
 __global__ void Assembly() { asm volatile("s_nop 0"); }
+__global__ void Race(int* out) { *out = threadIdx.x; }
 __global__ void Heap(void** out) { *out = malloc(4); }
 int main(int argc, char** argv) {
   int* out;
@@ -21,6 +22,7 @@ int main(int argc, char** argv) {
   if (argc == 1) Overrun<<<1, 2>>>(out);
   if (argc == 2) Assembly<<<1, 1>>>();
   if (argc == 3) hipModuleUnload(nullptr);
+  if (argc == 4) Race<<<1, 2>>>(out);
   hipDeviceProp_t device;
   hipGetDeviceProperties(&device, 0);
   printf("%s has %d lanes\n", device.gcnArchName, device.warpSize);
@@ -36,6 +38,12 @@ expect 0 '^$' "${cc[@]}" "${rdc[@]}" --hip-link main.o -L. -lput -lamdhip64 -o a
 expect 1 'put\.hip:2:.*out-of-bounds write.*allocated here by hipMalloc' ./app
 expect 1 'gfx1100 has 32 lanes' ./app
 expect 1 'gfx942 has 64 lanes' sanitizer-run --virtual-arch gfx942 ./app
+
+# Advice stays HIP's when a run is replayed or merged.
+advice="help: put a tile's sync"
+expect 1 "$advice" sanitizer-run --record race.trace --json race.json ./app 2 3 4
+expect 1 "$advice" sanitizer-run --replay race.trace
+expect 1 "$advice" sanitizer-run --merge race.json
 
 expect 125 'has code for gfx.*--offload-arch=gfx90a' sanitizer-run --virtual-arch gfx90a ./app
 expect 125 "inline GCN assembly 's_nop 0' at .*main\.hip:4; run this kernel on an AMD GPU" ./app 2

@@ -140,7 +140,8 @@ Backends OpenDevices(const RuntimeOptions& options) {
                      : choice == DeviceChoice::kHip ? "hip"
                                                     : "cuda";
   if (choice == DeviceChoice::kCudaEmulated) name = "cuda-emulated";
-  companion::ReportDevice(name, backends->front()->Name(), reason);
+  companion::ReportDevice(name, backends->front()->Name(), reason,
+                          backends->front()->Target().gfx != 0);
   ObserveDevices(TheRecorder(), *backends, name, reason);
   return std::move(*backends);
 }

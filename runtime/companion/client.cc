@@ -40,8 +40,9 @@ void Report(const Finding& finding) { Connection::Get().Send(finding); }
 
 void Report(const Notice& notice) { Connection::Get().Send(notice); }
 
-void ReportDevice(const std::string& device, const std::string& name, const std::string& reason) {
-  Connection::Get().Send(DeviceUsed{device, name, reason});
+void ReportDevice(const std::string& device, const std::string& name, const std::string& reason,
+                  bool for_hip) {
+  Connection::Get().Send(DeviceUsed{device, name, reason, for_hip});
 }
 
 bool SendEvents(std::string bytes, bool is_first) {

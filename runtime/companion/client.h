@@ -27,7 +27,8 @@ void Report(const Notice& notice);
 // Call when the program first uses a device: a run with no such call fails --require-cuda-init.
 // `device` is a value of --device, `name` is the device's own, and `reason` says why `auto` chose
 // it ("no NVIDIA driver was found"), or is empty.
-void ReportDevice(const std::string& device, const std::string& name, const std::string& reason);
+void ReportDevice(const std::string& device, const std::string& name, const std::string& reason,
+                  bool for_hip);
 
 // See Events in protocol.h.
 bool SendEvents(std::string bytes, bool is_first);

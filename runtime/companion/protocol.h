@@ -65,8 +65,9 @@ struct DeviceUsed {
   std::string device;
   std::string name;
   std::string reason;
+  bool for_hip = false;
 
-  void serialize(auto& archive) { archive(device, name, reason); }
+  void serialize(auto& archive) { archive(device, name, reason, for_hip); }
 };
 
 // Encoded as in a trace. They are sent before any finding that follows from them.

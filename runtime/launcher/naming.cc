@@ -69,7 +69,8 @@ report::Bug Naming::ToBug(const Finding& finding) const {
                   .process_id = process_id,
                   .host_thread_id = finding.host_thread.id,
                   .host_thread_name = finding.host_thread.name,
-                  .ranges = finding.host_thread.ranges};
+                  .ranges = finding.host_thread.ranges,
+                  .in_hip = uses_hip};
   for (const Access& access : finding.accesses)
     bug.sites.push_back(ToSite(*this, access, bug.host_stack));
   if (const auto& object = finding.object) {

@@ -16,6 +16,7 @@ struct Naming {
 
   uint32_t process_id = 0;
   std::optional<uint32_t> rank;
+  bool uses_hip = false;
   // `kernel` is the one that the stack launches, if any.
   std::function<report::Stack(const HostStack& addresses, const std::string& kernel)> stack;
   // The one name of a kernel's source file.

@@ -159,7 +159,10 @@ void Peer::Handle(const companion::Events& events) {
   Reply(relay_.WantsAccesses());
 }
 
-void Peer::Handle(const companion::DeviceUsed& device) { device_ = device; }
+void Peer::Handle(const companion::DeviceUsed& device) {
+  device_ = device;
+  naming_.uses_hip = device.for_hip;
+}
 
 void Peer::Handle(const companion::IsKernelSelected& request) {
   Reply(run_.kernels().Selects(request.kernel));

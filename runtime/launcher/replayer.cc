@@ -112,6 +112,7 @@ void Replayer::OnProcess(const trace::Process& process) {
 }
 
 void Replayer::OnDevice(const trace::Device& device) {
+  ProcessOf(device).naming.uses_hip = device.architecture.starts_with("gfx");
   if (!summary_.device.empty()) return;
   summary_.device = device.kind;
   summary_.device_name = device.name;

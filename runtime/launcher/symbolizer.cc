@@ -20,14 +20,16 @@ std::string Known(const std::string& text) {
   return text == llvm::DILineInfo::BadString ? "" : text;
 }
 
-// Whether the frame is in CUDA's C++ overloads of the API, or in nvcc's helpers for a launch.
+// Whether the frame is in CUDA's or HIP's C++ overloads of the API, or in nvcc's helpers for a
+// launch.
 bool IsApiGlue(const Frame& frame, const std::string& name) {
-  const bool looks_like_api =
-      name.size() > 4 && name.starts_with("cuda") && std::isupper(name[4]) != 0;
+  const size_t prefix = name.starts_with("cuda") ? 4 : name.starts_with("hip") ? 3 : 0;
+  const bool looks_like_api = prefix != 0 && std::isupper(name[prefix]) != 0;
   return (looks_like_api && !frame.HasLine()) || name.starts_with("__cudaLaunch") ||
          name.find("__device_stub__Z") != std::string::npos ||
          name.find("__wrapper__device_stub_") != std::string::npos ||
-         report::BaseName(frame.file) == "cuda_runtime.h";
+         report::BaseName(frame.file) == "cuda_runtime.h" ||
+         report::BaseName(frame.file) == "hip_runtime_api.h";
 }
 
 // Whether the frame is the host function that the compiler made for the kernel. It has a stub's
