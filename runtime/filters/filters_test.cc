@@ -45,11 +45,14 @@ std::string Listed(const std::string& text) {
 }
 
 TEST(KernelFilter, TakesEveryFormOfAName) {
-  for (const char* name : {"ops::sum", "sum", "su*", kTemplate, "ops::sum<int, 3>(int*, int)",
+  for (const char* name : {"ops::sum", "sum", "su*", kTemplate, "sum<int, 3>", "ops::sum<int, *>",
+                           "sum<int, 3>(int*, int)", "ops::sum<int, 3>(int*, int)",
                            "\"void ops::sum<int, 3>(int*, int)\""}) {
     EXPECT_EQ(Selected(name), "sum ") << name;
   }
   EXPECT_EQ(Selected("su"), "");
+  EXPECT_EQ(Selected("sum<int, 4>"), "");
+  EXPECT_EQ(Selected("scale(float*, int)"), "scale ");
   EXPECT_EQ(Selected("scale, plain"), "scale plain ");
 }
 

@@ -24,15 +24,22 @@ Pattern OnMangledOrSimple(Pattern pattern) {
   };
 }
 
-// Any form of the name, with or without its namespaces and return type.
+// Any form of the name, with or without its namespaces, return type and parameters.
 Pattern NamePattern(std::string_view name) {
-  return
-      [whole = WildcardPattern(name), unqualified = WildcardPattern(Concat("*::", name)),
-       without_return_type = WildcardPattern(Concat("void ", name))](const std::string& mangled) {
-        return MatchesAnyForm(whole, mangled) ||
-               unqualified(Demangle(mangled, DemangleMode::kSimple)) ||
-               without_return_type(Demangle(mangled, DemangleMode::kFull));
-      };
+  std::vector<Pattern> on_full = {WildcardPattern(Concat("void ", name))};
+  // A bare name must not be sought like this: it would be found in another's template arguments.
+  if (name.ends_with(')')) on_full.push_back(WildcardPattern(Concat("*::", name)));
+  if (name.ends_with('>')) {
+    for (const char* start : {"", "void ", "*::"})
+      on_full.push_back(WildcardPattern(Concat(start, name, "(*")));
+  }
+  return [whole = WildcardPattern(name), unqualified = WildcardPattern(Concat("*::", name)),
+          on_full](const std::string& mangled) {
+    const std::string full = Demangle(mangled, DemangleMode::kFull);
+    return MatchesAnyForm(whole, mangled) ||
+           unqualified(Demangle(mangled, DemangleMode::kSimple)) ||
+           std::ranges::any_of(on_full, [&](const Pattern& pattern) { return pattern(full); });
+  };
 }
 
 // Takes one filter off the front of `text`. A comma ends it, except in an expression or a
