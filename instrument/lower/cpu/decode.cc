@@ -37,7 +37,7 @@ void SetShape(StringRef shape, Form& form) {
   const Words sizes = Split(shape, "mnk");
   llvm::to_integer(sizes[0], form.m);
   llvm::to_integer(sizes[1], form.n);
-  if (sizes.size() > 2) llvm::to_integer(sizes[2], form.k);
+  llvm::to_integer(sizes[2], form.k);
 }
 
 // `words` are the parts of the instruction's name, the opcode first.
@@ -83,7 +83,7 @@ bool HasRightOperands(const DecodedInstruction& instruction) {
            results == AccumulatorRegisters(form, form.TypeAt(0));
   }
   if (results > (row.name == "setp" ? 2 : 1)) return false;
-  if (row.convention != Convention::kScalar && results == 0) return false;
+  if (row.convention == Convention::kVideo && results == 0) return false;
   const auto most = static_cast<int>(Split(row.sources, " ").size());
   return sources == most || (row.sources.ends_with('?') && sources == most - 1);
 }
@@ -99,7 +99,7 @@ std::optional<PtxOperand> ParseSpecialRegister(StringRef text) {
     } else if (text != name) {
       continue;
     }
-    return PtxOperand{.kind = PtxOperand::Kind::kSpecialRegister, .value = index, .special = &row};
+    return PtxOperand{.value = index, .special = &row};
   }
   return std::nullopt;
 }
@@ -119,19 +119,12 @@ std::optional<semantics::Selector> ParseSelector(StringRef text) {
 }
 
 std::optional<PtxOperand> ParseOperand(StringRef text) {
-  if (text == "_") return PtxOperand{.kind = PtxOperand::Kind::kDiscarded};
-  PtxOperand operand;
-  operand.negated = text.consume_front("!");
-  if (text.consume_front("$")) {
-    const auto [number, suffix] = text.split('.');
-    const std::optional<semantics::Selector> part = ParseSelector(suffix);
-    if (!part || !llvm::to_integer(number, operand.value)) return std::nullopt;
-    operand.part = *part;
-    return operand;
-  }
-  if (operand.negated) return std::nullopt;
-  operand.kind = PtxOperand::Kind::kConstant;
-  return llvm::to_integer(text, operand.value) ? operand : ParseSpecialRegister(text);
+  if (!text.consume_front("$")) return ParseSpecialRegister(text);
+  const auto [number, suffix] = text.split('.');
+  const std::optional<semantics::Selector> part = ParseSelector(suffix);
+  uint64_t index = 0;
+  if (!part || !llvm::to_integer(number, index)) return std::nullopt;
+  return PtxOperand{.value = index, .part = *part};
 }
 
 bool ParseOperands(StringRef text, llvm::SmallVectorImpl<PtxOperand>& operands) {

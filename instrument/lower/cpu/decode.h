@@ -13,11 +13,8 @@
 namespace devsan {
 
 struct PtxOperand {
-  enum class Kind : uint8_t { kNumbered, kConstant, kSpecialRegister, kDiscarded };
-  Kind kind = Kind::kNumbered;
-  uint64_t value = 0;  // The n of $n, the constant, or the index that `special` is read with.
+  uint64_t value = 0;  // The n of $n, or the index that `special` is read with.
   const RegisterRow* special = nullptr;
-  bool negated = false;  // !$n
   semantics::Selector part;
 };
 

@@ -58,13 +58,11 @@ llvm::SmallVector<llvm::Type*> ResultTypes(const llvm::InlineAsm& line) {
 bool OperandsExist(const DecodedInstruction& instruction, const llvm::InlineAsm& line) {
   const size_t results = ResultTypes(line).size();
   const size_t all = results + line.getFunctionType()->getNumParams();
-  using enum PtxOperand::Kind;
   const auto is_result = [&](const PtxOperand& operand) {
-    return operand.kind == kDiscarded || (operand.kind == kNumbered && operand.value < results);
+    return operand.special == nullptr && operand.value < results;
   };
   const auto is_source = [&](const PtxOperand& operand) {
-    return operand.kind == kNumbered ? operand.value >= results && operand.value < all
-                                     : operand.kind != kDiscarded;
+    return operand.special != nullptr || (operand.value >= results && operand.value < all);
   };
   return llvm::all_of(instruction.results, is_result) &&
          llvm::all_of(instruction.sources, is_source);
@@ -112,7 +110,7 @@ class FormBuilder {
     for (const PtxOperand& source : instruction.sources) {
       sources.push_back(Read(source, result_types.size()));
     }
-    const Values results = instruction.row->convention >= Convention::kWarp
+    const Values results = instruction.row->convention == Convention::kMatrixProduct
                                ? CallForWarp(instruction, sources)
                                : CallForLane(instruction, sources);
     Return(instruction, results, result_types);
@@ -149,11 +147,9 @@ class FormBuilder {
   }
 
   llvm::Value* Read(const PtxOperand& operand, size_t first_source) {
-    if (operand.kind == PtxOperand::Kind::kConstant) return builder_.getInt64(operand.value);
-    if (operand.kind == PtxOperand::Kind::kSpecialRegister) return ReadSpecialRegister(operand);
+    if (operand.special != nullptr) return ReadSpecialRegister(operand);
     llvm::Value* value = function_->getArg(operand.value - first_source + 1);
     value = builder_.CreateBitCast(value, IntegerLike(value->getType()));
-    if (operand.negated) value = builder_.CreateNot(value);
     return builder_.CreateZExt(value, builder_.getInt64Ty());
   }
 
@@ -208,7 +204,6 @@ class FormBuilder {
     }
     llvm::Value* all = llvm::Constant::getNullValue(function_->getReturnType());
     for (const auto [operand, bits] : llvm::zip(instruction.results, results)) {
-      if (operand.kind == PtxOperand::Kind::kDiscarded) continue;
       const auto index = static_cast<unsigned>(operand.value);
       llvm::Value* value = builder_.CreateBitCast(
           builder_.CreateTrunc(bits, IntegerLike(types[index])), types[index]);

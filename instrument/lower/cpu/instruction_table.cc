@@ -39,13 +39,11 @@ constexpr auto kInstructions = std::to_array<InstructionRow>({
     {"tanh.approx", "", HALVES " f32", "a", "Tanh"},
     {"neg", "ftz", FLOATS, "a", "Negate"},
     {"abs", "ftz", FLOATS, "a", "Absolute"},
-    {"copysign", "", "f32 f64", "a b", "CopySign"},
     {"min", "ftz NaN xorsign abs", FLOATS, "a b", "Minimum"},
     {"max", "ftz NaN xorsign abs", FLOATS, "a b", "Maximum"},
 
-    {"setp", COMPARISONS, FLOATS, "a b c?", "SetPredicate"},
+    {"setp", COMPARISONS, HALVES " f32", "a b c?", "SetPredicate"},
     {"set", COMPARISONS, HALVES " f32 u16 u32 s16 s32 / " FLOATS " b16 b32 b64 " WIDE_INTEGERS, "a b c?", "Set"},
-    {"slct", "ftz", "f32 f64 b16 b32 b64 " WIDE_INTEGERS " / f32 s32", "a b c", "SelectBySign"},
     {"testp", "finite infinite number notanumber normal subnormal", "f32 f64", "a", "TestProperty"},
 
     {"cvt", ROUNDINGS " " INTEGER_ROUNDINGS " ftz sat relu satfinite", SCALAR_FLOATS " / " SCALAR_FLOATS, "a", "ConvertFloat"},
@@ -59,7 +57,7 @@ constexpr auto kInstructions = std::to_array<InstructionRow>({
     {"cvt.pack.sat", "", "u16 s16 / s32", "a b", "SaturateAndPack"},
     {"cvt.pack.sat", "", "u2 u4 u8 s2 s4 s8 / s32 / b32", "a b c", "SaturateAndPack"},
 
-    {"mov", "", "pred b16 b32 b64 " WIDE_INTEGERS, "a", "Move"},
+    {"mov", "", "u32 u64", "a", "Move"},
     {"nanosleep", "", "u32", "a", "DoNothing"},
     {"griddepcontrol", "wait launch_dependents", "", "", "DoNothing"},
     {"add", "", "u16x2 s16x2", "a b", "AddPair"},
@@ -104,12 +102,10 @@ constexpr auto kInstructions = std::to_array<InstructionRow>({
     {MMA, "satfinite", "s32 / u8 s8 / u8 s8 / s32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k16 m16n8k16 m16n8k32"},
     {MMA, "satfinite", "s32 / u4 s4 / u4 s4 / s32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k32 m16n8k32 m16n8k64"},
     {MMA ".popc", "and xor", "s32 / b1 / b1 / s32", "a b c", "MatrixMultiplyAdd", kMatrixProduct, "m8n8k128 m16n8k128 m16n8k256"},
-    {"movmatrix.sync.aligned.trans", "", "b16", "a", "TransposeMatrix", kWarp, "m8n8"},
 });
 // clang-format on
 
 constexpr auto kRegisters = std::to_array<RegisterRow>({
-    {"WARP_SZ", "Constant", 32},
     {"%tid.*", "ThreadIndex"},
     {"%ntid.*", "BlockSize"},
     {"%ctaid.*", "BlockIndex"},
@@ -124,7 +120,6 @@ constexpr auto kRegisters = std::to_array<RegisterRow>({
     {"%lanemask_le", "LanesUpTo"},
     {"%lanemask_ge", "LanesFrom"},
     {"%lanemask_gt", "LanesAbove"},
-    {"%dynamic_smem_size", "DynamicSharedSize"},
     {"%envreg1", "GridWorkspace", 1},
     {"%envreg2", "GridWorkspace", 0},
     {"%clock", "Time"},

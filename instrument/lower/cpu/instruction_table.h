@@ -10,8 +10,7 @@ namespace devsan {
 enum class Convention : uint8_t {
   kScalar,
   kVideo,          // Operands may select parts.
-  kWarp,           // The whole warp takes part.
-  kMatrixProduct,  // Likewise, and the shape decides how many registers each operand has.
+  kMatrixProduct,  // The whole warp takes part, and the shape gives each operand's registers.
 };
 
 // Words are separated by spaces. The first row that fits an instruction gives its meaning.

@@ -37,12 +37,11 @@ TEST(LowerForCpuTest, ReadsSpecialRegisters) {
   const abi::CpuBlock block = {.index = {1, 2, 3},
                                .size = {40, 5, 2},
                                .grid_size = {7, 8, 9},
-                               .dynamic_shared_size = 48,
                                .worker = 1,
                                .workers = 2,
                                .grid_workspace = 0x1100000022};
   ExpectExamples({{"mov.u32 $0, %tid.x; r", 27},
-                  {"mov.u16 $0, %tid.y; h", 1},
+                  {"mov.u32 $0, %tid.y; r", 1},
                   {"mov.u32 $0, %ntid.y; r", 5},
                   {"mov.u32 $0, %ctaid.z; r", 3},
                   {"mov.u32 $0, %nctaid.x; r", 7},
@@ -52,10 +51,8 @@ TEST(LowerForCpuTest, ReadsSpecialRegisters) {
                   {"mov.u32 $0, %nsmid; r", 2},
                   {"mov.u32 $0, %lanemask_lt; r", 7},
                   {"mov.u32 $0, %lanemask_gt; r", 0xfffffff0},
-                  {"mov.u32 $0, %dynamic_smem_size; r", 48},
                   {"mov.u32 $0, %envreg1; r", 0x11},
-                  {"mov.u32 $0, %envreg2; r", 0x22},
-                  {"mov.u32 $0, WARP_SZ; r", 32}},
+                  {"mov.u32 $0, %envreg2; r", 0x22}},
                  {.block = &block, .index = {27, 1, 0}, .linear_index = 67});
 }
 

@@ -163,10 +163,6 @@ DEVSAN_INSTRUCTION Bits Absolute(Form form, Bits a) {
   return Compute(form, [](double x) { return __builtin_fabs(x); }, a);
 }
 
-DEVSAN_INSTRUCTION Bits CopySign(Form form, Bits a, Bits b) {
-  return (a & SignBit(form.TypeAt(0))) | Magnitude(form.TypeAt(0), b);
-}
-
 DEVSAN_INSTRUCTION Bits Minimum(Form form, Bits a, Bits b) { return Extreme(form, false, a, b); }
 DEVSAN_INSTRUCTION Bits Maximum(Form form, Bits a, Bits b) { return Extreme(form, true, a, b); }
 

@@ -51,11 +51,6 @@ DEVSAN_INSTRUCTION Bits Set(Form form, Bits a, Bits b, Bits c) {
   return element(source, a, b);
 }
 
-DEVSAN_INSTRUCTION Bits SelectBySign(Form form, Bits a, Bits b, Bits c) {
-  if (form.TypeAt(1) == kF32) return Source(form, kF32, c) >= 0 ? a : b;
-  return (c & SignBit(kS32)) == 0 ? a : b;
-}
-
 DEVSAN_INSTRUCTION Bits TestProperty(Form form, Bits a) {
   const Type type = form.TypeAt(0);
   if (IsNan(type, a)) return Bits{form.Has(kNotANumber)};

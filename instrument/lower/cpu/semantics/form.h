@@ -24,7 +24,6 @@ using Bits = uint64_t;
   X(kB16, "b16", 16, 1)       \
   X(kB32, "b32", 32, 1)       \
   X(kB64, "b64", 64, 1)       \
-  X(kPred, "pred", 1, 1)      \
   X(kU2, "u2", 2, 1)          \
   X(kU4, "u4", 4, 1)          \
   X(kU8, "u8", 8, 1)          \
@@ -65,7 +64,7 @@ using Bits = uint64_t;
   X(kOr, "or") X(kXor, "xor") X(kShiftAmount, "shiftamt") X(kClamp, "clamp") X(kWrap, "wrap") \
   X(kLo, "lo") X(kHi, "hi") X(kAdd, "add") X(kMin, "min") X(kMax, "max") X(kPack, "pack") \
   X(kMma, "mma") X(kSync, "sync") X(kAligned, "aligned") X(kRow, "row") X(kCol, "col") \
-  X(kPopc, "popc") X(kTrans, "trans") X(kWait, "wait") \
+  X(kPopc, "popc") X(kWait, "wait") \
   X(kLaunchDependents, "launch_dependents")
 // clang-format on
 

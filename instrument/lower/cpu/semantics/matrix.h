@@ -66,15 +66,6 @@ DEVSAN_INSTRUCTION void MatrixMultiplyAdd(Form form, abi::CpuLane* lane, const B
   }
 }
 
-DEVSAN_INSTRUCTION void TransposeMatrix(Form /*form*/, abi::CpuLane* lane, const Bits* sources,
-                                        Bits* results) {
-  uint16_t matrix[8][8];
-  abi::devsan_cpu_gather(lane, sources, matrix, 2 * sizeof(uint16_t));
-  const uint32_t row = LaneOf(lane) % 4 * 2;
-  const uint32_t column = LaneOf(lane) / 4;
-  results[0] = matrix[row][column] | Bits{matrix[row + 1][column]} << 16;
-}
-
 }  // extern "C"
 
 }  // namespace devsan::semantics

@@ -28,7 +28,6 @@ DEVSAN_REGISTER(LanesBelow, (1U << LaneOf(lane)) - 1)
 DEVSAN_REGISTER(LanesUpTo, (2U << LaneOf(lane)) - 1)
 DEVSAN_REGISTER(LanesFrom, ~0U << LaneOf(lane))
 DEVSAN_REGISTER(LanesAbove, ~1U << LaneOf(lane))
-DEVSAN_REGISTER(DynamicSharedSize, lane->block->dynamic_shared_size)
 DEVSAN_REGISTER(GridWorkspace, Field(lane->block->grid_workspace, index, 32))
 // The clock ticks once a nanosecond. `index` is the number of low bits to drop.
 DEVSAN_REGISTER(Time, abi::devsan_cpu_nanoseconds() >> index)
