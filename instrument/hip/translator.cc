@@ -48,7 +48,6 @@ Translator::Translator(llvm::Function& kernel, const Symbols& symbols, abi::Targ
       layout_(kernel.getDataLayout()),
       marked_{.module = std::make_unique<llvm::Module>("kernel", kernel.getContext()),
               .variables = symbols.variables,
-              .architecture = target.architecture,
               .warp_size = abi::WavefrontSize(target.gfx)},
       ir_(kernel.getContext()) {}
 

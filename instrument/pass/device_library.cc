@@ -135,7 +135,9 @@ llvm::Function* DeviceLibrary::DefinePerform(abi::AccessInfo info, llvm::Integer
       EmitOperation(builder, target_, info, function->getArg(0),
                     LoadWords(builder, operands, offsetof(device::Operands, value), type),
                     LoadWords(builder, operands, offsetof(device::Operands, expected), type));
-  if (result != nullptr) StoreWords(builder, operands, offsetof(device::Operands, result), result);
+  // A store's result says that it was made.
+  StoreWords(builder, operands, offsetof(device::Operands, result),
+             result != nullptr ? result : builder.getInt64(1));
   builder.CreateRetVoid();
   return function;
 }
@@ -148,8 +150,11 @@ llvm::Function* DeviceLibrary::Access(const PlannedAccess& access, llvm::Integer
       result_type,
       {types.getPtrTy(), types.getPtrTy(), word, word, type, type, type, word, types.getInt32Ty()},
       false);
-  const std::string name = llvm::formatv("devsan_access_{0}_{1}_{2:x-}_{3:x-}", type->getBitWidth(),
-                                         access.size, access.info.Pack(), access.flags);
+  const std::string name =
+      llvm::formatv("devsan_access_{0}_{1}_{2:x-}_{3:x-}{4}", type->getBitWidth(), access.size,
+                    access.info.Pack(), access.flags, access.uncached ? "_uncached" : "");
+  abi::AccessInfo performed = access.info;
+  if (access.uncached) performed.strength = abi::Strength::kVolatile;
 
   return Define(name, function_type, [&](llvm::IRBuilderBase& builder, llvm::Function& function) {
     using device::Operands;
@@ -171,7 +176,7 @@ llvm::Function* DeviceLibrary::Access(const PlannedAccess& access, llvm::Integer
           parameter(AccessParameter::kRoot), parameter(AccessParameter::kAddress),
           builder.getInt32(access.size), builder.getInt32(access.info.Pack()),
           builder.getInt32(access.flags), parameter(AccessParameter::kSite),
-          DefinePerform(access.info, type), operands});
+          DefinePerform(performed, type), operands});
 
     llvm::Value* results[] = {
         LoadWords(builder, operands, offsetof(Operands, result), type),

@@ -19,15 +19,25 @@ struct MarkerForm {
 
 // In the order of Marker.
 constexpr auto kForms = std::to_array<MarkerForm>({
-    {"load", kCallersChoice, Effect::kOrdered},   {"store", kVoid, Effect::kOrdered},
-    {"atomic", kCallersChoice, Effect::kOrdered}, {"parameter", kCallersChoice, Effect::kPure},
-    {"parameter_address", 64, Effect::kPure},     {"variable", 64, Effect::kPure},
-    {"reserved_shared", 64, Effect::kPure},       {"local", 64, Effect::kPure},
-    {"global_pointer", 64, Effect::kPure},        {"shared_to_generic", 64, Effect::kPure},
-    {"generic_to_shared", 64, Effect::kPure},     {"is_in_space", 1, Effect::kPure},
-    {"barrier", 32, Effect::kConvergent},         {"warp", 64, Effect::kConvergent},
-    {"fence", kVoid, Effect::kOrdered},           {"printf", 32, Effect::kOrdered},
-    {"device_call", 64, Effect::kOrdered},        {"assert", kVoid, Effect::kNoReturn},
+    {"load", kCallersChoice, Effect::kOrdered},
+    {"store", kVoid, Effect::kOrdered},
+    {"atomic", kCallersChoice, Effect::kOrdered},
+    {"parameter", kCallersChoice, Effect::kPure},
+    {"parameter_address", 64, Effect::kPure},
+    {"variable", 64, Effect::kPure},
+    {"reserved_shared", 64, Effect::kPure},
+    {"local", 64, Effect::kPure},
+    {"global_pointer", 64, Effect::kPure},
+    {"shared_to_generic", 64, Effect::kPure},
+    {"generic_to_shared", 64, Effect::kPure},
+    {"is_in_space", 1, Effect::kPure},
+    {"barrier", 32, Effect::kConvergent},
+    {"warp", 64, Effect::kConvergent},
+    {"fence", kVoid, Effect::kOrdered},
+    {"matrix_inputs", 1, Effect::kConvergent},
+    {"printf", 32, Effect::kOrdered},
+    {"device_call", 64, Effect::kOrdered},
+    {"assert", kVoid, Effect::kNoReturn},
     {"exit", kVoid, Effect::kNoReturn},
 });
 static_assert(kForms.size() == static_cast<size_t>(Marker::kExit) + 1);
@@ -61,7 +71,9 @@ llvm::CallInst* CreateMarker(llvm::IRBuilderBase& builder, Marker marker,
                              llvm::ArrayRef<llvm::Value*> operands, llvm::Type* result) {
   const MarkerForm& form = kForms[static_cast<size_t>(marker)];
   std::string name = (kPrefix + form.name).str();
-  if (form.result_bits == kCallersChoice) {
+  if (marker == Marker::kStore && result != nullptr) {
+    name += ".made";
+  } else if (form.result_bits == kCallersChoice) {
     name += ".i" + std::to_string(result->getIntegerBitWidth());
   } else {
     result = form.result_bits == kVoid ? builder.getVoidTy() : builder.getIntNTy(form.result_bits);
@@ -75,7 +87,9 @@ llvm::CallInst* CreateMarker(llvm::IRBuilderBase& builder, Marker marker,
   if (function == nullptr) {
     llvm::SmallVector<llvm::Type*> types;
     for (const llvm::Value* operand : operands) types.push_back(operand->getType());
-    function = llvm::Function::Create(llvm::FunctionType::get(result, types, false),
+    const bool variadic = marker == Marker::kMatrixInputs;
+    if (variadic) types.truncate(2);
+    function = llvm::Function::Create(llvm::FunctionType::get(result, types, variadic),
                                       llvm::Function::ExternalLinkage, name, module);
     SetEffect(*function, form.effect);
   }
@@ -109,8 +123,7 @@ abi::AccessInfo InfoOf(const llvm::CallInst& access) {
 }
 
 llvm::IntegerType* AccessedType(const llvm::CallInst& access) {
-  const llvm::Value* carrier =
-      access.getType()->isVoidTy() ? access.getArgOperand(kValue) : &access;
+  const llvm::Value* carrier = access.arg_size() > kValue ? access.getArgOperand(kValue) : &access;
   return llvm::cast<llvm::IntegerType>(carrier->getType());
 }
 

@@ -33,7 +33,6 @@ struct MarkedKernel {
   llvm::Function* entry = nullptr;       // void(); it has no indirect calls.
   abi::KernelSignature signature;
   std::vector<abi::Variable> variables;  // The whole module's, shared ones included.
-  uint32_t architecture = 0;             // Of the PTX: 80 for sm_80.
   bool architecture_specific = false;    // sm_90a
   uint32_t warp_size = abi::kWarpSize;
   abi::ClusterUse cluster;
@@ -46,7 +45,7 @@ enum class Marker : uint8_t {
   // it, or the constant 0 if the front end does not know. SIZE is that of a local array which
   // starts at `object`, and otherwise 0.
   kLoad,    // T (i64 address, i32 INFO, i64 object, i64 SIZE)
-  kStore,   // void (i64 address, i32 INFO, i64 object, i64 SIZE, T value)
+  kStore,   // void, or an i1 that is false if it was skipped (as for kLoad, T value)
   kAtomic,  // T (i64 address, i32 INFO, i64 object, i64 SIZE, T value, T expected)
 
   kParameter,         // T (i32 OFFSET): bytes of the kernel's parameters, at most 64 bits
@@ -64,6 +63,10 @@ enum class Marker : uint8_t {
   kWarp,     // i64 (i32 OP, i32 mask, i64 value, i32 source, i32 clamp); see abi::WarpOp
   kFence,    // void (i32 SCOPE)
 
+  // For a matrix product: its A, B and C, of which the first two have this many registers. The
+  // result is false, and is unwritten if the warp has no written bit of one of them.
+  kMatrixInputs,  // i1 (i32 A, i32 B, registers...)
+
   kPrintf,      // i32 (i64 format, i64 arguments)
   kDeviceCall,  // i64 (i32 CALL, i64 arguments...); see abi/device_call.h
   kAssert,      // void (i64 message); the constant 0 for a trap. It does not return.
@@ -76,10 +79,16 @@ enum AccessOperand : uint8_t { kAddress, kInfo, kObject, kObjectSize, kValue, kE
 // On an access: one MDString, the name of the local array that `object` is.
 inline constexpr char kLocalNameMetadata[] = "devsan.local";
 
+// On a plain access that must reach the cache which all blocks share, as ld.cg does.
+inline constexpr char kUncachedMetadata[] = "devsan.uncached";
+
+// On a barrier: a number that its copies share, and no other barrier at that place in the source.
+inline constexpr char kBarrierNumberMetadata[] = "devsan.barrier";
+
 // On a branch that stands for a select of the program's, and so is no use of its condition.
 inline constexpr char kSelectMetadata[] = "devsan.select";
 
-// `result` is needed only by kLoad, kAtomic and kParameter.
+// `result` is needed only by kLoad, kAtomic and kParameter, and is optional for kStore.
 llvm::CallInst* CreateMarker(llvm::IRBuilderBase& builder, Marker marker,
                              llvm::ArrayRef<llvm::Value*> operands, llvm::Type* result = nullptr);
 

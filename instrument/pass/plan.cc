@@ -238,6 +238,7 @@ class Planner {
         Enabled(abi::kAllChecks) ? ObjectOf(call, origins) : PlannedObject{.space = SpaceOf(call)};
     access.info.space = access.object.space;
     access.first_check = &call;
+    access.uncached = call.hasMetadata(kUncachedMetadata);
     if ((plan_.description.calls & abi::kCallsThatFree) != 0 && access.object.root != nullptr &&
         access.object.array == nullptr && !IsStatic(access.object.root)) {
       access.object.only_for = &call;

@@ -35,7 +35,8 @@ struct PlannedAccess {
   uint32_t site = 0;
   llvm::Instruction* first_check = nullptr;  // Where its view is first needed.
   unsigned loop_depth = 0;
-  bool inlined = true;  // Whether its checks are.
+  bool uncached = false;  // See kUncachedMetadata.
+  bool inlined = true;    // Whether its checks are.
 };
 
 // Accesses of one size and object, with their offsets from one address, lowest first.

@@ -6,6 +6,8 @@
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include <array>
+
 #include "instrument/pass/prepare.h"
 #include "instrument/pass/unwritten_bits.h"
 #include "instrument/pass/views.h"
@@ -89,7 +91,9 @@ class Rewriter {
   void Visit(llvm::Instruction& instruction) {
     builder_.SetInsertPoint(&instruction);
     const std::optional<Marker> marker = MarkerOf(&instruction);
-    if (!IsAccess(&instruction) && marker != Marker::kWarp) unwritten_.Propagate(instruction);
+    if (!IsAccess(&instruction) && marker != Marker::kWarp && marker != Marker::kMatrixInputs) {
+      unwritten_.Propagate(instruction);
+    }
     if (marker) {
       auto& call = llvm::cast<llvm::CallInst>(instruction);
       replacements_.emplace_back(&call, Replace(call, *marker));
@@ -157,6 +161,8 @@ class Rewriter {
             plan_.sites.Add(call, {.kind = abi::SiteKind::kFence, .access = info.Pack()});
         return Call("fence", {operand(0), builder_.getInt32(site)});
       }
+      case Marker::kMatrixInputs:
+        return ReplaceMatrixInputs(call);
       case Marker::kPrintf:
         return Call("printf", {operand(0), operand(1)});
       case Marker::kDeviceCall:
@@ -240,6 +246,9 @@ class Rewriter {
          operand_or_zero(kExpected), stored.bits, stored.origin, builder_.getInt32(access.site)});
     checked->addFnAttr(access.inlined ? llvm::Attribute::AlwaysInline : llvm::Attribute::NoInline);
     NoteFastPath(call, *checked);
+    if (call.getType()->isIntegerTy(1)) {
+      return builder_.CreateIsNotNull(builder_.CreateExtractValue(checked, 0));
+    }
 
     unwritten_.Set(
         &call, {builder_.CreateExtractValue(checked, 1), builder_.CreateExtractValue(checked, 2)});
@@ -299,6 +308,37 @@ class Rewriter {
          builder_.CreateSelect(undecided, builder_.CreateOr(choice.origin, device::kComputed),
                                builder_.CreateLoad(word, origin))});
     return result;
+  }
+
+  llvm::Value* ReplaceMatrixInputs(llvm::CallInst& call) {
+    if (!unwritten_.MayHave(&call)) return builder_.getFalse();
+    const uint64_t a = ConstantOperand(call, 0);
+    const uint64_t b = ConstantOperand(call, 1);
+    // Each has a bit for A, B and C, which holds if it does for every register of that matrix.
+    llvm::Value* unwritten = builder_.getInt32(7);
+    llvm::Value* zero = unwritten;
+    std::array<llvm::Value*, 3> origins;
+    origins.fill(builder_.getInt64(0));
+    for (const auto& [index, value] : llvm::enumerate(llvm::drop_begin(call.args(), 2))) {
+      const uint32_t matrix = index < a ? 0 : index < a + b ? 1 : 2;
+      const auto keep_if = [&](llvm::Value* bits, llvm::Value* holds) {
+        return builder_.CreateSelect(holds, bits, builder_.CreateAnd(bits, ~(1U << matrix)));
+      };
+      const Shadow shadow = unwritten_.Of(value);
+      llvm::Value* bits = builder_.CreateBitCast(value, shadow.bits->getType());
+      unwritten = keep_if(unwritten, builder_.CreateIsNull(builder_.CreateNot(shadow.bits)));
+      zero = keep_if(zero, builder_.CreateIsNull(builder_.CreateOr(bits, shadow.bits)));
+      origins[matrix] = shadow.origin;
+    }
+    llvm::Value* matrix =
+        Call("unwritten_matrix", {unwritten, zero, Site(call, abi::SiteKind::kWarpOp)});
+    const auto is = [&](uint32_t bit) {
+      return builder_.CreateICmpEQ(matrix, builder_.getInt32(bit));
+    };
+    llvm::Value* later = builder_.CreateSelect(is(2), origins[1], origins[2]);
+    unwritten_.Set(
+        &call, {builder_.CreateIsNotNull(matrix), builder_.CreateSelect(is(1), origins[0], later)});
+    return builder_.getFalse();
   }
 
   llvm::Function& function_;

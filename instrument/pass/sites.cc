@@ -5,6 +5,8 @@
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 
+#include "instrument/pass/markers.h"
+
 namespace devsan {
 namespace {
 
@@ -23,6 +25,9 @@ uint32_t KernelSites::Add(const llvm::Instruction& where, abi::Site site) {
   llvm::raw_string_ostream out(key);
   out << static_cast<int>(site.kind) << ' ' << site.access << ' ' << site.size << ' ' << site.polls
       << site.after_fence << site.before_fence << site.local_name;
+  if (const llvm::MDNode* number = where.getMetadata(kBarrierNumberMetadata)) {
+    out << llvm::mdconst::extract<llvm::ConstantInt>(number->getOperand(0))->getZExtValue();
+  }
   for (const llvm::DILocation* at = where.getDebugLoc(); at != nullptr; at = at->getInlinedAt()) {
     site.stack.push_back({at->getScope()->getSubprogram()->getName().str(), PathOf(*at),
                           at->getLine(), at->getColumn()});

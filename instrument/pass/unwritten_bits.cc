@@ -22,6 +22,7 @@ bool PassesBitsOn(const Instruction& instruction) {
   if (instruction.getType()->isVoidTy() || IsAccess(&instruction)) return false;
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
   // Each result of a matrix instruction comes from other lanes' operands, not from this lane's.
+  // Marker::kMatrixInputs speaks for those.
   if (call != nullptr && call->isInlineAsm() && call->isConvergent()) return false;
   return call == nullptr || call->getCalledFunction() == nullptr ||
          call->getCalledFunction()->isDeclaration();
@@ -50,7 +51,7 @@ UnwrittenBits::UnwrittenBits(llvm::Function& function, bool enabled) {
   std::vector<const llvm::Value*> pending;
   for (const Instruction& instruction : llvm::instructions(function)) {
     // A shuffle can only bring what some lane offers, and every lane runs this same code.
-    if (IsAccess(&instruction) && !instruction.getType()->isVoidTy())
+    if (IsAccess(&instruction) && MarkerOf(&instruction) != Marker::kStore)
       pending.push_back(&instruction);
   }
   while (!pending.empty()) {

@@ -223,9 +223,10 @@ TEST(Marks, GiveTheAccessesInTheirScopeAnObjectAndAStack) {
   std::string variable = ".global .b8 devsan_sites_1[] = {";
   for (const unsigned char byte : EncodeSiteTable(table)) variable += std::to_string(byte) + ",";
   const Lifted lifted = LiftBody(R"(
-      { .reg .b64 devsan_mark; mad.lo.u64 devsan_mark, %l0, 40, 0; { st.u8 [%l0], 1; } }
-      st.u8 [%l0], 2;)",
-                                 variable + "};");
+      .loc 2 5 0 { .reg .b64 devsan_mark; mad.lo.u64 devsan_mark, %l0, 40, 0; { st.u8 [%l0], 1; } }
+      .loc 1 1 0 st.u8 [%l0], 2;
+      .loc 1 2 0 st.u8 [%l0], 3;)",
+                                 variable + R"(}; .file 1 "/devsan sites" .file 2 "/a.cu")");
   ASSERT_EQ(lifted.error, "");
   EXPECT_TRUE(lifted.module.variables.empty());
   const auto stores = lifted.Named("devsan.store");
@@ -233,6 +234,8 @@ TEST(Marks, GiveTheAccessesInTheirScopeAnObjectAndAStack) {
   EXPECT_EQ(stores[0].stack, "inner@/a.cu:3:2 < k@/a.cu:7:1");
   EXPECT_EQ(stores[0].local_name, "buffer");
   EXPECT_EQ(Strings(&stores.at(1).operands[2], &stores.at(1).operands[4]), (Strings{"0", "0"}));
+  EXPECT_EQ(stores[1].stack, stores[0].stack);
+  EXPECT_EQ(stores.at(2).stack, "k@/a.cu:0:0");
 }
 
 TEST(SpeculatedLoads, HappenOnlyWhenTheirValueIsUsed) {
@@ -274,7 +277,8 @@ TEST(Unsupported, IsNamedWithItsKernelAndLine) {
 }
 
 TEST(Unsupported, AnUnknownInstructionPassesOnlyIfItNamesNoMemory) {
-  EXPECT_EQ(LiftBody("future.b32 %r0, %r1, 2;").calls.back().name, "future.b32 $0, $1, $2;");
+  EXPECT_EQ(LiftBody("future.b32 %r0, %r1, -2, 0f3F800000, 0.5;").calls.back().name,
+            "future.b32 $0, $1, -2, 0f3F800000, 0d3FE0000000000000;");
   EXPECT_PRED2(Contains, LiftBody("future.b32 %r0, [%l0];").error, "accesses memory");
 }
 

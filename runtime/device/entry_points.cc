@@ -189,6 +189,21 @@ DEVSAN_ENTRY void devsan_use(const Thread* thread, uint32_t unwritten, uint64_t 
   CheckUse(*thread, unwritten != 0, origin, site);
 }
 
+// The arguments say which of a product's A, B and C (1, 2 and 4) are wholly unwritten in this lane,
+// and which are zero. Gives one that spoils the whole result, or 0. A tile at the edge of its
+// matrix is often written in part, or not at all where the other factor is padded with zeros.
+DEVSAN_ENTRY uint32_t devsan_unwritten_matrix(const Thread* thread, uint32_t unwritten,
+                                              uint32_t zero, uint32_t site) {
+  const auto in_all_lanes = [&](uint32_t bits) __attribute__((always_inline)) {
+    return (Warp(thread->context.lane, abi::WarpOp::kVoteAll, ~0U, bits != 0 ? 1 : 0, 0, 0, site) &
+            1) != 0;
+  };
+  if (!in_all_lanes(unwritten)) return 0;
+  if (in_all_lanes(unwritten & 4)) return 4;
+  if (in_all_lanes(unwritten & 1) && !in_all_lanes(zero & 2)) return 1;
+  return in_all_lanes(unwritten & 2) && !in_all_lanes(zero & 1) ? 2 : 0;
+}
+
 DEVSAN_ENTRY void devsan_fence(Thread* thread, uint32_t scope, uint32_t site) {
   Fence(static_cast<abi::Scope>(scope));
   RecordFence(*thread, site);

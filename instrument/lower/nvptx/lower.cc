@@ -51,26 +51,26 @@ void CreateKernel(llvm::Function& entry, const NvptxOptions& options) {
   entry.addFnAttr(llvm::Attribute::AlwaysInline);
 }
 
+int PtxVersionFor(const llvm::Instruction& instruction) {
+  const auto is_wide = [](const llvm::Value* value) { return value->getType()->isIntegerTy(128); };
+  if (instruction.isAtomic() && llvm::any_of(instruction.operands(), is_wide)) return 83;
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  if (call == nullptr || !call->isInlineAsm()) return 0;
+  const llvm::StringRef text =
+      llvm::cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString();
+  if (text.starts_with("mma") && (text.contains(".e4m3") || text.contains(".e5m2"))) return 87;
+  return text.starts_with("mma.sp::ordered_metadata") ? 85 : 0;
+}
+
 // The oldest that will do, so that most kernels run with any driver since CUDA 12.1.
-const char* PtxVersionFor(const llvm::Module& module) {
-  const char* version = "+ptx81";  // The first with large parameter blocks.
+std::string PtxVersionFor(const llvm::Module& module) {
+  int version = 81;  // The first with large parameter blocks.
   for (const llvm::Function& function : module) {
     for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      if (instruction.isAtomic() &&
-          llvm::any_of(instruction.operands(), [](const llvm::Value* value) {
-            return value->getType()->isIntegerTy(128);
-          })) {
-        version = "+ptx83";
-      }
-      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-      if (call == nullptr || !call->isInlineAsm()) continue;
-      const llvm::StringRef text =
-          llvm::cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString();
-      if (text.starts_with("mma") && (text.contains(".e4m3") || text.contains(".e5m2")))
-        return "+ptx87";
+      version = std::max(version, PtxVersionFor(instruction));
     }
   }
-  return version;
+  return "+ptx" + std::to_string(version);
 }
 
 bool HasRecursion(llvm::Module& module) {

@@ -11,7 +11,11 @@
 //
 // The rest of the scope is usually one instruction with a generic address. It can also be the call
 // of __assertfail with its parameters, or the program's own inline PTX: any number of instructions,
-// labels and inner scopes. The optimiser may copy a scope, so a SITE can occur several times.
+// labels and inner scopes. The optimiser may copy a scope, so a SITE can occur several times. Two
+// barriers have different SITEs even if one macro gives them the same line and column.
+//
+// An operation that only the back end can write, such as a matrix load or a call, has no scope. Its
+// .loc names the file kSiteFileName, and line N there stands for site N - 1.
 //
 // Some accesses have no mark: those of libdevice, and those that the NVPTX back end makes up to
 // pass arguments. The lifter treats them as it does in foreign PTX.
@@ -30,6 +34,7 @@ namespace devsan {
 
 inline constexpr std::string_view kMarkRegister = "devsan_mark";
 inline constexpr std::string_view kSiteTableName = "devsan_sites";
+inline constexpr std::string_view kSiteFileName = "/devsan sites";
 
 struct SiteTable {
   static constexpr uint32_t kNoFrame = UINT32_MAX;

@@ -141,8 +141,9 @@ void LiftArriveAfterCopies(Emitter& e) {
 // The destination and source of a copy: its first two operands.
 class Copy {
  public:
-  explicit Copy(Emitter& emitter)
+  Copy(Emitter& emitter, bool uncached)
       : e_(emitter),
+        uncached_(uncached),
         to_{.space = emitter.TakeSpace()},
         from_{.space = emitter.TakeSpace()},
         destination_(emitter.ReadAddress(0, to_.space)),
@@ -165,11 +166,13 @@ class Copy {
   }
 
   Value* LoadPiece(Value* offset, uint32_t size) {
-    return e_.Load(e_.ir().CreateAdd(source_, offset), from_, size * 8);
+    Value* piece = e_.Load(e_.ir().CreateAdd(source_, offset), from_, size * 8);
+    return uncached_ ? MarkAsUncached(piece) : piece;
   }
 
  private:
   Emitter& e_;
+  bool uncached_;
   abi::AccessInfo to_;
   abi::AccessInfo from_;
   Value* destination_;
@@ -179,10 +182,11 @@ class Copy {
 // cp.async [to], [from], size, then the source's size or a predicate that makes it zero.
 void LiftSmallCopy(Emitter& e) {
   llvm::IRBuilder<>& ir = e.ir();
+  const bool uncached = BypassesCache(e);
   const bool has_policy = IgnoreCacheHints(e);
   const uint64_t size = e.Constant(2);
   if (size != 4 && size != 8 && size != 16) return e.Fail("it must copy 4, 8 or 16 bytes");
-  Copy copy(e);
+  Copy copy(e, uncached);
   if (e.OperandCount() == (has_policy ? 4 : 3))
     return copy.Deliver(copy.LoadPiece(ir.getInt64(0), size));
 
@@ -212,7 +216,7 @@ void LiftBulkCopy(Emitter& e) {
   if (e.Has("tensor")) return e.Fail("copies through a tensor map are not supported");
   e.Take("bulk_group");
   IgnoreCacheHints(e);
-  Copy copy(e);
+  Copy copy(e, /*uncached=*/true);
   if (e.Take("reduce")) {
     const abi::AtomicOp operation = TakeAtomicOp(e);
     const uint32_t size = e.TakeType().Bytes();

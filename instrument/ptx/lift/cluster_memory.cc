@@ -91,7 +91,7 @@ class Mover {
     // An mbarrier serves the cluster, whatever scope its instructions name.
     const bool may_be_mbarrier = info.scope == abi::Scope::kBlock && info.space != Space::kGlobal &&
                                  AccessedType(access)->isIntegerTy(64);
-    if (info.scope == abi::Scope::kCluster || may_be_mbarrier) info.scope = abi::Scope::kDevice;
+    if (may_be_mbarrier) info.scope = abi::Scope::kDevice;
     if (info.space == Space::kShared) {
       info.space = Space::kGlobal;
       access.setArgOperand(kAddress, Generic(access.getArgOperand(kAddress), variable));
@@ -126,11 +126,6 @@ class Mover {
         return ir_.CreateSub(marker.getArgOperand(0), window_.begin);
       case Marker::kIsInSpace:
         return IsInSpace(marker);
-      case Marker::kFence:
-        if (static_cast<abi::Scope>(ConstantOperand(marker, 0)) == abi::Scope::kCluster) {
-          marker.setArgOperand(0, ir_.getInt32(static_cast<uint32_t>(abi::Scope::kDevice)));
-        }
-        return nullptr;
       default:
         return nullptr;
     }

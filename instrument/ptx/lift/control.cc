@@ -1,10 +1,9 @@
 // Branches and calls.
 
-#include <llvm/Demangle/Demangle.h>
-
 #include <array>
 #include <vector>
 
+#include "demangle/names.h"
 #include "instrument/ptx/lift/device_runtime.h"
 #include "instrument/ptx/lift/instructions.h"
 
@@ -88,7 +87,7 @@ class CallLifter {
   }
 
  private:
-  std::string Name() const { return llvm::demangle(callee_->name); }
+  std::string Name() const { return Demangle(callee_->name, DemangleMode::kFull); }
 
   bool Fits(const Operand& operand, const Declaration& parameter) {
     const std::optional<Slot> slot = e_.Find(operand);

@@ -23,7 +23,7 @@ namespace devsan::ptx {
 struct Mark {
   llvm::Value* object = nullptr;
   uint64_t object_size = 0;
-  const SiteTable::Site* site = nullptr;
+  uint32_t site = 0;
   llvm::StringRef local_name;
 };
 
@@ -45,6 +45,7 @@ class Emitter {
   llvm::IRBuilder<>& ir() { return frame_.builder(); }
   Frame& frame() { return frame_; }
   const Instruction& instruction() const { return instruction_; }
+  const Mark* mark() const { return mark_; }  // Null outside a marked scope.
   llvm::StringRef opcode() const { return instruction_.Opcode(); }
 
   // Modifiers, without their dots. Taking one removes it.

@@ -1,6 +1,7 @@
 #include "instrument/ptx/lift/inline_ptx.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/InlineAsm.h>
@@ -76,10 +77,23 @@ char ConstraintFor(const llvm::Type* type) {
   }
 }
 
+// mma d, a, b, c. Its sparse form goes on with metadata and a selector.
+constexpr size_t kProductOperands = 4;
+
+std::string TextOf(const Literal& literal) {
+  if (literal.kind == Literal::Kind::kInteger) {
+    return std::to_string(static_cast<int64_t>(literal.bits));
+  }
+  const bool is_float = literal.kind == Literal::Kind::kFloat;
+  return (is_float ? "0f" : "0d") + llvm::utohexstr(literal.bits, false, is_float ? 8 : 16);
+}
+
 // Rewrites an instruction's operands as $0, $1 and so on.
 class InlineWriter {
  public:
-  explicit InlineWriter(Emitter& emitter) : emitter_(emitter) {
+  // From the operand `first_constant` on, PTX may insist on constants, so those stay in the text.
+  explicit InlineWriter(Emitter& emitter, size_t first_constant = SIZE_MAX)
+      : emitter_(emitter), first_constant_(first_constant) {
     llvm::SmallVector<Type> types;
     for (const llvm::StringRef modifier : llvm::split(emitter.instruction().mnemonic, '.')) {
       if (const std::optional<Type> type = Type::Named(modifier)) types.push_back(*type);
@@ -92,13 +106,22 @@ class InlineWriter {
 
   void Emit(bool has_result, InlineEffect effect) {
     std::string text = emitter_.instruction().mnemonic.str();
+    llvm::SmallVector<size_t> ends;  // Of each operand among the sources.
     for (size_t i = 0; i < emitter_.OperandCount(); ++i) {
+      keeps_constants_ = i >= first_constant_;
       text += (i == 0 ? " " : ", ") + Rewrite(emitter_.At(i), has_result && i == 0);
+      ends.push_back(sources_.size());
     }
     emitter_.IgnoreRest();
     if (!emitter_.problem().empty()) return;
-    const llvm::SmallVector<Value*> values =
+    llvm::SmallVector<Value*> values =
         CallInlinePtx(emitter_.ir(), text + ";", result_types_, sources_, effect);
+    if (emitter_.opcode() == "mma" && ends.size() >= kProductOperands) {
+      const auto operand = [&](size_t i) {
+        return llvm::ArrayRef(sources_).slice(ends[i - 1], ends[i] - ends[i - 1]);
+      };
+      values = DependOnInputs(emitter_.ir(), values, operand(1), operand(2), operand(3));
+    }
     for (const auto& [destination, value] : llvm::zip(destinations_, values)) {
       emitter_.Write(destination, value, converts_ && result_type_.IsSigned());
     }
@@ -114,6 +137,9 @@ class InlineWriter {
     }
     if (operand.kind == Operand::Kind::kAddress) {
       emitter_.Fail("it accesses memory in a way that is not supported");
+    }
+    if (operand.kind == Operand::Kind::kLiteral && keeps_constants_ && !is_result) {
+      return (operand.negated ? "!" : "") + TextOf(operand.literal);
     }
     llvm::StringRef selector;  // Of a video instruction: %r1.b0
     if (emitter_.opcode().starts_with("v")) {
@@ -148,6 +174,8 @@ class InlineWriter {
   }
 
   Emitter& emitter_;
+  size_t first_constant_;
+  bool keeps_constants_ = false;
   Type source_type_ = kB32;
   Type result_type_ = kB32;
   bool converts_ = false;
@@ -156,8 +184,8 @@ class InlineWriter {
   llvm::SmallVector<Value*> sources_;
 };
 
-void LiftForWholeWarp(Emitter& emitter) {
-  InlineWriter(emitter).Emit(true, InlineEffect::kWholeWarp);
+void LiftMatrixProduct(Emitter& emitter) {
+  InlineWriter(emitter, kProductOperands).Emit(true, InlineEffect::kWholeWarp);
 }
 
 void LiftWithoutResult(Emitter& emitter) {
@@ -180,8 +208,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"szext", LiftAsInlinePtx},
     {"tanh", LiftAsInlinePtx},
     {"testp", LiftAsInlinePtx},
-    {"mma", LiftForWholeWarp, Purity::kHasEffects},
-    {"movmatrix", LiftForWholeWarp, Purity::kHasEffects},
+    {"mma", LiftMatrixProduct, Purity::kHasEffects},
     {"griddepcontrol", LiftWithoutResult, Purity::kHasEffects},
     {"nanosleep", LiftWithoutResult, Purity::kHasEffects},
 });
@@ -225,6 +252,17 @@ llvm::SmallVector<Value*> CallInlinePtx(llvm::IRBuilderBase& builder, llvm::Stri
   return values;
 }
 
+llvm::SmallVector<Value*> DependOnInputs(llvm::IRBuilderBase& builder,
+                                         llvm::ArrayRef<Value*> results, llvm::ArrayRef<Value*> a,
+                                         llvm::ArrayRef<Value*> b, llvm::ArrayRef<Value*> c) {
+  llvm::SmallVector<Value*> operands = {builder.getInt32(a.size()), builder.getInt32(b.size())};
+  for (const llvm::ArrayRef<Value*> matrix : {a, b, c}) llvm::append_range(operands, matrix);
+  Value* never = CreateMarker(builder, Marker::kMatrixInputs, operands);
+  return llvm::map_to_vector(results, [&](Value* result) {
+    return builder.CreateSelect(never, llvm::Constant::getNullValue(result->getType()), result);
+  });
+}
+
 Value* ReadSpecialRegister(llvm::IRBuilderBase& builder, llvm::StringRef name) {
   if (const std::optional<uint32_t> offset = ReservedSharedOffset(name)) {
     return builder.CreateAdd(CreateMarker(builder, Marker::kReservedShared, {}),
@@ -233,7 +271,7 @@ Value* ReadSpecialRegister(llvm::IRBuilderBase& builder, llvm::StringRef name) {
   const llvm::StringRef base = name.split('.').first;
   for (const SpecialRegister& candidate : kSpecialRegisters) {
     if (candidate.name != base && candidate.name != base.rtrim("0123456789")) continue;
-    const std::string type = candidate.bits == 1 ? "pred" : "u" + std::to_string(candidate.bits);
+    const std::string type = "u" + std::to_string(candidate.bits);
     return CallInlinePtx(builder, "mov." + type + " $0, " + name.str() + ";",
                          {builder.getIntNTy(candidate.bits)}, {}, candidate.effect)
         .front();
@@ -253,7 +291,7 @@ void LiftUnknown(Emitter& emitter) {
     const Operand& first = emitter.At(0);
     has_result = first.kind != Operand::Kind::kLiteral && first.kind != Operand::Kind::kAddress;
   }
-  InlineWriter(emitter).Emit(has_result, InlineEffect::kWholeWarp);
+  InlineWriter(emitter, /*first_constant=*/0).Emit(has_result, InlineEffect::kWholeWarp);
 }
 
 }  // namespace devsan::ptx

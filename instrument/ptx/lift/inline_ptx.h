@@ -21,6 +21,13 @@ llvm::SmallVector<llvm::Value*> CallInlinePtx(llvm::IRBuilderBase& builder, llvm
                                               llvm::ArrayRef<llvm::Value*> sources,
                                               InlineEffect effect);
 
+// Gives a matrix product's results, made unwritten if one of its three inputs wholly is.
+llvm::SmallVector<llvm::Value*> DependOnInputs(llvm::IRBuilderBase& builder,
+                                               llvm::ArrayRef<llvm::Value*> results,
+                                               llvm::ArrayRef<llvm::Value*> a,
+                                               llvm::ArrayRef<llvm::Value*> b,
+                                               llvm::ArrayRef<llvm::Value*> c);
+
 // Null if there is none of this name.
 llvm::Value* ReadSpecialRegister(llvm::IRBuilderBase& builder, llvm::StringRef name);
 

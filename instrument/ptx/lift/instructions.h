@@ -31,7 +31,11 @@ void LiftAsInlinePtx(Emitter& emitter);
 // For an opcode in no family.
 void LiftUnknown(Emitter& emitter);
 
-// Drops the hints about caches, which change no result. Returns whether one adds a last operand.
+// Whether the access passes the multiprocessor's own cache by, which a program may rely on.
+bool BypassesCache(const Emitter& emitter);
+// Says so of `access`, and gives it back.
+llvm::Value* MarkAsUncached(llvm::Value* access);
+// Drops all that is said about caches. Returns whether that adds a last operand.
 bool IgnoreCacheHints(Emitter& emitter);
 std::optional<abi::Scope> TakeScope(Emitter& emitter);
 std::optional<abi::Order> TakeOrder(Emitter& emitter);

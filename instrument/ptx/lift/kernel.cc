@@ -1,11 +1,11 @@
 #include "instrument/ptx/lift/kernel.h"
 
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/Demangle/Demangle.h>
 
 #include <string>
 #include <utility>
 
+#include "demangle/names.h"
 #include "instrument/ptx/lift/emitter.h"
 #include "instrument/ptx/lift/frame.h"
 #include "instrument/ptx/lift/instructions.h"
@@ -45,7 +45,7 @@ class FunctionLifter {
       const Instruction& instruction = body_.instructions[i];
       const Mark* mark = MarkOf(instruction);
       frame_.builder().SetCurrentDebugLocation(mark != nullptr
-                                                   ? locations_.OfSite(*mark->site, instruction)
+                                                   ? locations_.OfSite(mark->site, instruction)
                                                    : locations_.Of(instruction));
       Emitter emitter(frame_, instruction, mark);
       if (StartsMarkedScope(i)) {
@@ -77,7 +77,7 @@ class FunctionLifter {
     const SiteTable::Site& site = table.sites[index];
     marks_[emitter.instruction().scope] = {.object = emitter.Read(1, kB64),
                                            .object_size = emitter.Constant(2),
-                                           .site = &site,
+                                           .site = static_cast<uint32_t>(index),
                                            .local_name = table.strings[site.local_name]};
   }
 
@@ -96,7 +96,8 @@ class FunctionLifter {
               " of its PTX (build with -lineinfo to see the source line)";
     }
     return llvm::createStringError("cannot check '" + instruction.mnemonic + "' in kernel " +
-                                   llvm::demangle(kernel_) + " at " + place + ": " + problem);
+                                   Demangle(kernel_, DemangleMode::kFull) + " at " + place + ": " +
+                                   problem);
   }
 
   Frame& frame_;
@@ -114,7 +115,6 @@ llvm::Expected<MarkedKernel> LiftKernel(const LinkedModule& module, uint32_t ind
   MarkedKernel kernel{.module = std::make_unique<llvm::Module>(syntax.name, context),
                       .signature = SignatureOf(syntax),
                       .variables = module.variables(),
-                      .architecture = module.architecture(),
                       .architecture_specific = module.architecture_specific()};
   DebugInfo debug_info(*kernel.module);
   Cluster cluster(kernel.signature.parameter_size);

@@ -62,11 +62,15 @@ llvm::DebugLoc Locations::Of(const Instruction& instruction) {
   return InFunction("", 0, unlocated_count_++ % kMaxColumn + 1);
 }
 
-llvm::DebugLoc Locations::OfSite(const SiteTable::Site& site, const Instruction& instruction) {
+llvm::DebugLoc Locations::OfSite(uint32_t site, const Instruction& instruction) {
+  return Stack(site, [&] { return Of(instruction).get(); });
+}
+
+llvm::DILocation* Locations::Stack(uint32_t site, llvm::function_ref<llvm::DILocation*()> caller) {
   const SiteTable& table = *file_.sites;
   llvm::SmallVector<const SiteTable::Frame*> frames;
-  for (uint32_t i = site.frame; i != SiteTable::kNoFrame && frames.size() < kMaxInlinedFrames;
-       i = table.frames[i].parent) {
+  for (uint32_t i = table.sites[site].frame;
+       i != SiteTable::kNoFrame && frames.size() < kMaxInlinedFrames; i = table.frames[i].parent) {
     frames.push_back(&table.frames[i]);
   }
   llvm::DILocation* location = nullptr;
@@ -74,7 +78,7 @@ llvm::DebugLoc Locations::OfSite(const SiteTable::Site& site, const Instruction&
     const SiteTable::Frame* own = frames.pop_back_val();
     location = InFunction(table.strings[own->file], own->line, own->column);
   } else {
-    location = Of(instruction);
+    location = caller();
   }
   for (const SiteTable::Frame* frame : llvm::reverse(frames)) {
     location = Inlined(table.strings[frame->function], table.strings[frame->file], frame->line,
@@ -110,13 +114,19 @@ llvm::DILocation* Locations::Inlined(llvm::StringRef name, llvm::StringRef path,
 }
 
 llvm::DILocation* Locations::Convert(uint32_t index) {
-  if (converted_[index] == nullptr) {
-    const Location& at = body_.locations[index];
-    converted_[index] = at.inlined_at ? Inlined(InlinedNameOf(at), PathOf(at), at.line, at.column,
-                                                Convert(*at.inlined_at))
-                                      : InFunction(PathOf(at), at.line, at.column);
+  llvm::DILocation*& converted = converted_[index];
+  if (converted != nullptr) return converted;
+  const Location& at = body_.locations[index];
+  const llvm::StringRef path = PathOf(at);
+  if (file_.sites && path == llvm::StringRef(kSiteFileName)) {
+    const auto no_line = [&] { return InFunction(subprogram_->getFilename(), 0, 0); };
+    converted = at.line - 1 < file_.sites->sites.size() ? Stack(at.line - 1, no_line) : no_line();
+  } else if (at.inlined_at) {
+    converted = Inlined(InlinedNameOf(at), path, at.line, at.column, Convert(*at.inlined_at));
+  } else {
+    converted = InFunction(path, at.line, at.column);
   }
-  return converted_[index];
+  return converted;
 }
 
 std::string SourceLineOf(const llvm::DebugLoc& location) {

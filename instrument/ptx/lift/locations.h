@@ -47,9 +47,11 @@ class Locations {
 
   llvm::DebugLoc Start();
   llvm::DebugLoc Of(const Instruction& instruction);
-  llvm::DebugLoc OfSite(const SiteTable::Site& site, const Instruction& instruction);
+  llvm::DebugLoc OfSite(uint32_t site, const Instruction& instruction);
 
  private:
+  // `caller` gives the place in this function if the site lies in one that was inlined later.
+  llvm::DILocation* Stack(uint32_t site, llvm::function_ref<llvm::DILocation*()> caller);
   llvm::StringRef PathOf(const Location& location) const;
   llvm::StringRef InlinedNameOf(const Location& location) const;
   llvm::DILocation* InFunction(llvm::StringRef path, uint32_t line, uint32_t column);

@@ -44,6 +44,21 @@ void WriteRegisters(Emitter& e, llvm::ArrayRef<Value*> values) {
   }
 }
 
+// Lane 4r + w has elements 2w and 2w + 1 of row r. Shuffles carry their unwritten bits along.
+Value* Transpose(Emitter& e, Value* pair) {
+  llvm::IRBuilder<>& ir = e.ir();
+  Value* lane = e.SpecialRegister("%laneid");
+  Value* first = ir.CreateAdd(ir.CreateShl(ir.CreateAnd(lane, 3), 3), ir.CreateLShr(lane, 3));
+  Value* position = ir.CreateShl(ir.CreateAnd(lane, kLanesPerLine), 2);
+  Values elements;
+  for (Value* sender : {first, ir.CreateAdd(first, ir.getInt32(kLanesPerLine))}) {
+    Value* heard =
+        e.Warp(abi::WarpOp::kShuffleIndex, ir.getInt32(UINT32_MAX), pair, sender, ir.getInt32(31));
+    elements.push_back(e.Field(ir.CreateLShr(e.Field(heard, 0, 32), position), 0, 16));
+  }
+  return e.Pack(elements);
+}
+
 // ldmatrix and stmatrix. Lane 8j + r has the address of row r of matrix j and accesses that row;
 // lane 4r + w has word w of row r of every matrix in its registers.
 class RowTransfer {
@@ -120,11 +135,7 @@ class RowTransfer {
 
   Values Transposed(Values registers) {
     if (!transposes_) return registers;
-    for (Value*& value : registers) {
-      value = CallInlinePtx(ir_, "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;",
-                            {value->getType()}, {value}, InlineEffect::kWholeWarp)
-                  .front();
-    }
+    for (Value*& value : registers) value = Transpose(e_, value);
     return registers;
   }
 
@@ -344,9 +355,9 @@ void MultiplyFragments(Emitter& e) {
 
   const Values a_registers = ReadFactor(e, 1, left);
   const Values b_registers = ReadFactor(e, 2, right);
-  Values sums = ConvertAccumulator(
-      e, ReadRegisters(e, 3, Fragment::Accumulator(c, shape).Registers(), c.RegisterType()), c,
-      sum);
+  const Values c_registers =
+      ReadRegisters(e, 3, Fragment::Accumulator(c, shape).Registers(), c.RegisterType());
+  Values sums = ConvertAccumulator(e, c_registers, c, sum);
   for (uint32_t column = 0; column < total.TileColumns(); ++column) {
     for (uint32_t row = 0; row < total.TileRows(); row += rows) {
       const Values part =
@@ -357,7 +368,8 @@ void MultiplyFragments(Emitter& e) {
                   sums.begin() + total.FirstRegister(row, column));
     }
   }
-  WriteRegisters(e, ConvertAccumulator(e, sums, sum, d));
+  WriteRegisters(e, DependOnInputs(e.ir(), ConvertAccumulator(e, sums, sum, d), a_registers,
+                                   b_registers, c_registers));
 }
 
 void LiftWarpMatrix(Emitter& e) {
@@ -369,6 +381,11 @@ void LiftWarpMatrix(Emitter& e) {
 void LiftLoadMatrix(Emitter& e) { RowTransfer(e).Load(); }
 void LiftStoreMatrix(Emitter& e) { RowTransfer(e).Store(); }
 
+void LiftMoveMatrix(Emitter& e) {
+  e.Ignore({"sync", "aligned", "m8n8", "trans", "b16"});
+  e.Write(0, Transpose(e, e.Read(1, kB32)));
+}
+
 void RefuseDescriptors(Emitter& e) {
   e.Fail("matrix instructions that read memory through descriptors are not supported");
 }
@@ -376,6 +393,7 @@ void RefuseDescriptors(Emitter& e) {
 constexpr auto kForms = std::to_array<Form>({
     {"ldmatrix", LiftLoadMatrix, Purity::kHasEffects},
     {"stmatrix", LiftStoreMatrix, Purity::kHasEffects},
+    {"movmatrix", LiftMoveMatrix, Purity::kHasEffects},
     {"wmma", LiftWarpMatrix, Purity::kHasEffects},
     {"wgmma", RefuseDescriptors},
     {"tcgen05", RefuseDescriptors},

@@ -109,20 +109,24 @@ void StoreParameter(Emitter& e, Shape shape) {
 
 void LiftLoad(Emitter& e) {
   const Shape shape = TakeShape(e);
+  const bool uncached = BypassesCache(e);
   const abi::AccessInfo info = TakeAccessInfo(e);
   if (TakeParameterSpace(e)) return LoadParameter(e, shape);
-  e.Write(0, e.Load(e.ReadAddress(1, info.space), info, shape.Bits()), shape.element.IsSigned());
+  Value* value = e.Load(e.ReadAddress(1, info.space), info, shape.Bits());
+  e.Write(0, uncached ? MarkAsUncached(value) : value, shape.element.IsSigned());
 }
 
 void LiftStore(Emitter& e) {
   const Shape shape = TakeShape(e);
+  const bool uncached = BypassesCache(e);
   const abi::AccessInfo info = TakeAccessInfo(e);
   if (TakeParameterSpace(e)) return StoreParameter(e, shape);
   if (llvm::any_of(e.At(1).elements, [](const Operand& element) { return element.IsSink(); })) {
     e.Fail("a store that leaves out elements is not supported");
   }
   Value* address = e.ReadAddress(0, info.space);
-  e.Store(address, info, ReadBits(e, 1, shape));
+  Value* store = e.Store(address, info, ReadBits(e, 1, shape));
+  if (uncached) MarkAsUncached(store);
 }
 
 // atom d, [a], b, c and red [a], b.
@@ -212,6 +216,17 @@ constexpr auto kForms = std::to_array<Form>({
 
 Forms MemoryForms() { return kForms; }
 
+bool BypassesCache(const Emitter& e) { return e.Has("cg") || e.Has("wt"); }
+
+Value* MarkAsUncached(Value* access) {
+  auto* marker = llvm::cast<llvm::CallInst>(access);
+  const abi::AccessInfo info = InfoOf(*marker);
+  if (info.strength == abi::Strength::kPlain && info.space != Space::kShared) {
+    marker->setMetadata(kUncachedMetadata, llvm::MDNode::get(marker->getContext(), {}));
+  }
+  return marker;
+}
+
 bool IgnoreCacheHints(Emitter& e) {
   const bool has_policy = e.Has("L2::cache_hint");
   e.Ignore({"ca", "cg", "cs", "lu", "wb", "wt"});
@@ -220,13 +235,11 @@ bool IgnoreCacheHints(Emitter& e) {
   return has_policy;
 }
 
+// The race checks do not know clusters, so the next wider scope stands for theirs.
 std::optional<abi::Scope> TakeScope(Emitter& e) {
   using enum abi::Scope;
-  return e.TakeOneOf<abi::Scope>({{"cta", kBlock},
-                                  {"cluster", kCluster},
-                                  {"gpu", kDevice},
-                                  {"gl", kDevice},
-                                  {"sys", kSystem}});
+  return e.TakeOneOf<abi::Scope>(
+      {{"cta", kBlock}, {"cluster", kDevice}, {"gpu", kDevice}, {"gl", kDevice}, {"sys", kSystem}});
 }
 
 std::optional<abi::Order> TakeOrder(Emitter& e) {

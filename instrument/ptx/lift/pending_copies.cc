@@ -120,7 +120,6 @@ class CopyQueue {
     ir_.CreateStore(ir_.getInt32(sites_.lookup(SiteOf(copy))), Entry(number, kSite));
     ir_.CreateStore(Get(groups_), Entry(number, kGroup));
     Store(Slot(Position(number)), abi::Space::kLocal, bytes);
-    Increment(started_);
     Value* unwritten = LoadSlot(ir_.getInt32(kQueueLength), bytes->getType());
     llvm::BasicBlock* queued = ir_.GetInsertBlock();
 
@@ -129,6 +128,14 @@ class CopyQueue {
     stored->addIncoming(bytes, before);
     stored->addIncoming(unwritten, queued);
     copy.setArgOperand(kValue, stored);
+    // Only this store knows the destination's object, so a copy that it skips never joins the
+    // queue.
+    CallInst* made =
+        CreateMarker(ir_, Marker::kStore, llvm::to_vector_of<Value*>(copy.args()), ir_.getInt1Ty());
+    made->copyMetadata(copy);
+    Value* joins = ir_.CreateZExt(ir_.CreateAnd(has_room, made), number->getType());
+    ir_.CreateStore(ir_.CreateAdd(number, joins), started_);
+    copy.eraseFromParent();
   }
 
   void Commit(Instruction& at) {

@@ -41,11 +41,15 @@ void LiftBarrier(Emitter& e) {
               : e.RequireOneOf<BarrierOp>({{"sync", kSync}, {"arrive", kArrive}});
   const size_t id = reduces ? 1 : 0;
   const bool counts_threads = e.OperandCount() > (reduces ? 3 : 1);
-  Value* result = CreateMarker(
+  llvm::CallInst* result = CreateMarker(
       ir, Marker::kBarrier,
       {ir.getInt32(static_cast<uint32_t>(operation)), e.Read(id, kB32),
        counts_threads ? e.Read(id + 1, kB32) : ir.getInt32(0),
        reduces ? e.Read(counts_threads ? 3 : 2, kPredicate) : ir.getFalse(), ir.getInt1(aligned)});
+  if (const Mark* mark = e.mark()) {
+    llvm::Metadata* number = llvm::ConstantAsMetadata::get(ir.getInt32(mark->site));
+    result->setMetadata(kBarrierNumberMetadata, llvm::MDNode::get(ir.getContext(), number));
+  }
   if (reduces) e.Write(0, operation == kCount ? result : ir.CreateIsNotNull(result));
 }
 
