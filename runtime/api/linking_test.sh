@@ -15,7 +15,7 @@ fail() {
 # expect STATUS TEXT PROGRAM...
 expect() {
   local status=0
-  tree/bin/sanitizer-run --device cpu "${@:3}" 2>"$out/report" || status=$?
+  tree/bin/sanitizer-run --device "${device:-cpu}" "${@:3}" 2>"$out/report" || status=$?
   if [[ $status != "$1" ]] || ! grep -q "$2" "$out/report"; then
     cat "$out/report" >&2
     fail "${*:3} gave status $status, and should give $1 and say: $2"
@@ -43,6 +43,10 @@ expect 125 'cudaFreeMipmappedArray is not supported' "$out/static" unsupported
 expect 125 'cudaFreeMipmappedArray is not supported' "$out/shared" unsupported
 expect 1 out-of-bounds "$out/driver"
 grep -q 'last: 3' "$out/report" || fail "the driver API gave a wrong result"
+# CUDA's stub is a driver that has no GPU.
+mkdir "$out/no_gpu"
+ln -s "$cuda/stubs/libcuda.so" "$out/no_gpu/libcuda.so.1"
+LD_LIBRARY_PATH=$out/no_gpu device=auto expect 1 out-of-bounds "$out/driver"
 expect 125 'cuMipmappedArrayDestroy is not supported' "$out/driver" unsupported
 expect 125 'stripped copy of the CUDA runtime' "$out/stripped"
 expect 125 'libcurand.* is a closed library' "$out/closed"

@@ -1,6 +1,5 @@
 #include "runtime/launcher/program.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -14,6 +13,7 @@
 
 #include "runtime/companion/protocol.h"
 #include "runtime/launcher/exit_status.h"
+#include "runtime/launcher/gpu_presence.h"
 #include "runtime/launcher/installation.h"
 #include "runtime/support/text.h"
 
@@ -36,10 +36,7 @@ std::string PreloadablePath(const std::filesystem::path& library) {
 
 // A program that calls the driver gets ours wherever its kernels will not run on a GPU.
 bool NeedsOwnDriverApi(DeviceChoice device) {
-  if (device != DeviceChoice::kAuto) return device != DeviceChoice::kCuda;
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  if (driver != nullptr) dlclose(driver);
-  return driver == nullptr;
+  return device == DeviceChoice::kAuto ? !HasUsableNvidiaGpu() : device != DeviceChoice::kCuda;
 }
 
 // Like compute-sanitizer, this also finds a bare name in the working folder.
