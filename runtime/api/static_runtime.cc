@@ -125,7 +125,10 @@ void Examine(const std::string& path, const dl_phdr_info& object) {
        {"libcudart.", "libcuda.", "libnvidia-", "libcudadebugger", "libdevsan."}) {
     if (name.starts_with(vendors)) return;
   }
-  if (CallsDriverItself(object)) WatchDriverCalls(object, IsClosedLibrary(name));
+  if (CallsDriverItself(object)) {
+    NoteCallerOfDriver(name);
+    WatchDriverCalls(object, IsClosedLibrary(name));
+  }
   const ElfFile file(is_program ? "/proc/self/exe" : path.c_str());
   const bool has_kernels = file.HasSection(".nvFatBinSegment");
   if (IsClosedLibrary(name)) {

@@ -6,7 +6,6 @@
 #include <array>
 #include <filesystem>
 #include <mutex>
-#include <utility>
 
 #include "runtime/core/dynamic_section.h"
 
@@ -17,6 +16,17 @@ constexpr std::array<std::string_view, 17> kClosedLibraries = {
     "libcublas",   "libcudnn",    "libcudss",    "libcufft",   "libcufile", "libcurand",
     "libcusolver", "libcusparse", "libcutensor", "libnccl",    "libnpp",    "libnvcomp",
     "libnvcuvid",  "libnvinfer",  "libnvjpeg",   "libnvoptix", "libnvshmem"};
+
+struct Callers {
+  std::mutex mutex;
+  std::string found;
+  bool has_new = false;
+};
+
+Callers& TheCallers() {
+  static auto& callers = *new Callers;
+  return callers;
+}
 
 }  // namespace
 
@@ -37,31 +47,24 @@ bool CallsDriverItself(const dl_phdr_info& object) {
   return IsClosedLibrary(name) || DynamicSection(object).Needs("libcuda.so");
 }
 
+void NoteCallerOfDriver(const std::string& name) {
+  Callers& callers = TheCallers();
+  const std::scoped_lock lock(callers.mutex);
+  callers.has_new = true;
+  if (callers.found.empty() && IsClosedLibrary(name)) callers.found = name;
+}
+
 std::string FindClosedLibrary() {
-  struct Search {
-    uint64_t searched_loads = 0;
-    uint64_t loads = 0;
-    std::string found;
-    bool driver_is_called = false;
-  };
-  static auto& mutex = *new std::mutex;
-  static auto& search = *new Search;
-  const std::scoped_lock lock(mutex);
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void*) {
-        search.loads = object->dlpi_adds;
-        if (search.loads == search.searched_loads || !search.found.empty()) return 1;
-        const std::string name = std::filesystem::path(object->dlpi_name).filename();
-        if (IsClosedLibrary(name)) search.found = name;
-        search.driver_is_called |= CallsDriverItself(*object);
-        return 0;
-      },
-      nullptr);
-  const bool is_new = std::exchange(search.searched_loads, search.loads) != search.loads;
-  if (is_new && search.found.empty() && search.driver_is_called && !HasOurDriverApi()) {
-    search.found = "libcuda.so.1";
-  }
-  return search.found;
+  Callers& callers = TheCallers();
+  std::unique_lock lock(callers.mutex);
+  if (!callers.has_new || !callers.found.empty()) return callers.found;
+  // This takes the loader's lock, which a thread that notes a library holds.
+  lock.unlock();
+  const bool is_ours = HasOurDriverApi();
+  lock.lock();
+  callers.has_new = false;
+  if (!is_ours && callers.found.empty()) callers.found = "libcuda.so.1";
+  return callers.found;
 }
 
 }  // namespace devsan

@@ -16,8 +16,10 @@ bool IsClosedLibrary(std::string_view name);
 
 bool CallsDriverItself(const dl_phdr_info& object);
 
-// The file name of a loaded library that uses a GPU without going through us, or nothing. Cheap
-// while the set of loaded libraries stays the same.
+// Call it when such an object is loaded, with its file name.
+void NoteCallerOfDriver(const std::string& name);
+
+// The file name of a noted library that uses a GPU without going through us, or nothing.
 std::string FindClosedLibrary();
 
 }  // namespace devsan
