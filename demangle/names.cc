@@ -67,13 +67,26 @@ std::string WithoutSuffix(std::string_view name) {
   return std::string(name);
 }
 
+// With -fgpu-rdc, clang exports a static kernel or variable under its name and its file's hash.
+std::string WithoutFileHash(const std::string& name) {
+  const size_t hash = name.find_last_not_of("0123456789abcdef") + 1;
+  const std::string_view before(name.data(), hash);
+  for (const std::string_view mark : {"__intern__", "__static__"}) {
+    if (hash != name.size() && before.ends_with(mark)) return name.substr(0, hash - mark.size());
+  }
+  return name;
+}
+
 std::optional<std::string> TryDemangle(const std::string& name, DemangleMode mode) {
   // Without the test of the prefix, a kernel named f would read as the type float.
   if (mode == DemangleMode::kNo || !name.starts_with("_Z") || name.size() > kMaxMangledSize) {
     return std::nullopt;
   }
   llvm::ItaniumPartialDemangler demangler;
-  if (demangler.partialDemangle(name.c_str())) return std::nullopt;
+  const std::string plain = WithoutFileHash(name);  // The demangler points into it.
+  if (demangler.partialDemangle(name.c_str()) && demangler.partialDemangle(plain.c_str())) {
+    return std::nullopt;
+  }
   SimplePrinter simple;
   itanium::OutputBuffer full;
   char* const printed = demangler.finishDemangle(mode == DemangleMode::kSimple ? &simple : &full);

@@ -25,6 +25,12 @@ TEST(Names, DropsOneVendorSuffixInEveryMode) {
   EXPECT_EQ(Simple("add_mix_aic_2"), "add_mix_aic_2");
 }
 
+TEST(Names, DropsTheHashOfAFileThatClangCompiledSeparately) {
+  EXPECT_EQ(Simple("_ZL4FillPi__intern__c3d4a55e1ccdcbad"), "Fill");
+  EXPECT_EQ(Simple("_ZL5count__static__c3d4a55e1ccdcbad"), "count");
+  EXPECT_EQ(Simple("_Z12a__static__b"), "a__static__b");
+}
+
 TEST(Names, KeepsWhatDoesNotDemangle) {
   for (const auto mode : {DemangleMode::kSimple, DemangleMode::kFull, DemangleMode::kNo}) {
     EXPECT_EQ(DisplayName("", mode), "unknown");

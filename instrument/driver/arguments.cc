@@ -7,6 +7,8 @@
 #include <iterator>
 #include <optional>
 
+#include "runtime/support/text.h"
+
 namespace devsan::driver {
 namespace {
 
@@ -62,6 +64,23 @@ bool IsVendorRuntime(const std::string& word) {
          word.starts_with("-l:libcudart.so");
 }
 
+// How many words from `index` on name the vendor's runtime.
+size_t VendorRuntimeAt(const Words& words, size_t index) {
+  if (IsVendorRuntime(words[index])) return 1;
+  const bool has_name = words[index] == "-l" && index + 1 < words.size();
+  return has_name && IsVendorRuntime("-l" + words[index + 1]) ? 2 : 0;
+}
+
+Words WithoutVendorRuntime(const Words& words) {
+  Words kept;
+  for (size_t i = 0; i < words.size();) {
+    const size_t length = VendorRuntimeAt(words, i);
+    if (length == 0) kept.push_back(words[i]);
+    i += std::max<size_t>(length, 1);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Result<Arguments> Arguments::Expand(const Words& words) {
@@ -104,11 +123,29 @@ void Arguments::Remove(Names flags) {
 void Arguments::RemoveVendorRuntime() {
   Words rest;
   for (size_t i = 0; i < words_.size(); ++i) {
-    if (words_[i] == "-l" && i + 1 < words_.size() && IsVendorRuntime("-l" + words_[i + 1])) {
-      ++i;
-    } else if (!IsVendorRuntime(words_[i])) {
-      rest.push_back(words_[i]);
+    const size_t first = i;
+    std::string option = "-Wl,";
+    std::optional<std::string> list = ValueAt(words_, i, {"-Xlinker", "--linker-options"});
+    if (list) {
+      option = words_[first].substr(0, words_[first].find('=') + 1);  // Empty for two words.
+    } else if (words_[i].starts_with(option)) {
+      list = words_[i].substr(option.size());
+    } else {
+      const size_t length = VendorRuntimeAt(words_, i);
+      if (length == 0) rest.push_back(words_[i]);
+      if (length == 2) ++i;
+      continue;
     }
+    // -Xlinker -l -Xlinker cudart
+    if (*list == "-l" && i + 2 < words_.size() && words_[i + 1] == words_[first] &&
+        IsVendorRuntime("-l" + words_[i + 2])) {
+      i += 2;
+      continue;
+    }
+    const Words kept = WithoutVendorRuntime(SplitAt(*list, ','));
+    if (kept.empty()) continue;
+    if (i != first) rest.push_back(words_[first]);
+    rest.push_back(option + Join(kept, ","));
   }
   words_ = std::move(rest);
 }

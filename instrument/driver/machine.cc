@@ -1,7 +1,7 @@
 #include "instrument/driver/machine.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
+#include <llvm/Support/Program.h>
 
 #include <array>
 #include <cstdio>
@@ -47,15 +47,12 @@ std::optional<std::string> TryRun(const Words& command) {
 }  // namespace
 
 std::optional<fs::path> FindProgram(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    return Exists(name) ? std::optional<fs::path>(name) : std::nullopt;
-  }
-  const char* path = std::getenv("PATH");
-  for (const std::string& folder : SplitAt(path != nullptr ? path : "/usr/bin:/bin", ':')) {
-    fs::path candidate = fs::path(folder.empty() ? "." : folder) / name;
-    if (access(candidate.c_str(), X_OK) == 0 && !fs::is_directory(candidate)) return candidate;
-  }
-  return std::nullopt;
+  if (name.empty()) return std::nullopt;
+  // As execvp does where PATH is not set.
+  const llvm::ErrorOr<std::string> path =
+      std::getenv("PATH") != nullptr ? llvm::sys::findProgramByName(name)
+                                     : llvm::sys::findProgramByName(name, {"/bin", "/usr/bin"});
+  return path && Exists(*path) ? std::optional<fs::path>(*path) : std::nullopt;
 }
 
 fs::path FindInstallation() { return RealPath("/proc/self/exe").parent_path().parent_path(); }

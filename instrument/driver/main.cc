@@ -65,6 +65,7 @@ Failure Require(const fs::path& part) {
 Failure ChoosePlugin(const fs::path& clang, int version, Setting& setting) {
   const fs::path plugin = setting.installation / "lib/devsan/mark-plugin.so";
   if (Failure failure = Require(plugin)) return failure;
+  if (Failure failure = Require(plugin.parent_path() / "clang-cuda.h")) return failure;
   if (version == LLVM_VERSION_MAJOR && CanLoadPlugin(clang, plugin)) {
     setting.plugin = plugin;
   } else {
@@ -142,13 +143,15 @@ Failure Rewrite(const fs::path& compiler, Arguments& arguments) {
   if (version == 0) {
     return Usage("'" + compiler.string() + "' cannot compile CUDA; use clang++ or nvcc");
   }
-  if (arguments.Has({"-fgpu-rdc", "-fcuda-rdc"}) && !arguments.Has({"--no-offload-new-driver"})) {
-    return Usage("clang keeps no PTX with -fgpu-rdc; build without it, or use nvcc -rdc=true");
-  }
   if (toolkit.empty()) {
     return Usage("found no CUDA toolkit; put nvcc on PATH, set CUDA_PATH, or pass --cuda-path=DIR");
   }
   if (Failure failure = ChoosePlugin(compiler, version, setting)) return failure;
+  if (setting.plugin.empty() && arguments.Has({"-fgpu-rdc", "-fcuda-rdc"}) &&
+      !arguments.Has({"--no-offload-new-driver"})) {
+    return Usage("without the plugin, clang keeps no PTX with -fgpu-rdc; use clang " +
+                 std::to_string(LLVM_VERSION_MAJOR) + ", or nvcc -rdc=true");
+  }
   RewriteForClangCuda(arguments, setting);
   return std::nullopt;
 }

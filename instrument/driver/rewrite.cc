@@ -128,6 +128,9 @@ void RewriteForClangCuda(Arguments& arguments, const Setting& setting) {
                     "-Wno-unknown-cuda-version", "-Xarch_device", "-gline-directives-only",
                     "-Xarch_host", "-fdebug-info-for-profiling"});
   if (!setting.plugin.empty()) {
+    // The new driver and link-time optimisation keep no PTX; the plugin does the device link's job.
+    arguments.Append({"--no-offload-new-driver", "-fno-offload-lto"});
+    arguments.Append({"-include", setting.installation / "lib/devsan/clang-cuda.h"});
     // Reports name a local array after its value in the IR.
     arguments.Append(
         {"-fpass-plugin=" + setting.plugin.string(), "-Xarch_device", "-fno-discard-value-names"});

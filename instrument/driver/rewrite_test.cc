@@ -92,6 +92,23 @@ TEST(RewriteTest, ReplacesTheCudaRuntime) {
   EXPECT_EQ(Rewritten(RewriteForNvcc, "a.o -cudart shared").Values({"-cudart"}), Words{"static"});
 }
 
+TEST(RewriteTest, RemovesTheCudaRuntimeFromOptionsForTheLinker) {
+  const auto rest = [](std::string_view command) {
+    Arguments arguments(SplitResponseFile(command));
+    arguments.RemoveVendorRuntime();
+    return arguments.words();
+  };
+  EXPECT_EQ(rest("-Xlinker -lcudart a.o -Xlinker /cuda/libcudart.so -Xlinker -l -Xlinker cudart"),
+            Words{"a.o"});
+  EXPECT_EQ(rest("-Wl,-lcudart -Wl,-z,now,-l,cudart,-lm -Wl,-L,/cuda,/cuda/libcudart_static.a"),
+            (Words{"-Wl,-z,now,-lm", "-Wl,-L,/cuda"}));
+  EXPECT_EQ(rest("-Xlinker=-lcudart --linker-options=-lm,-lcudart -Xlinker -lcudart,-ldl"),
+            (Words{"--linker-options=-lm", "-Xlinker", "-ldl"}));
+  EXPECT_EQ(
+      rest("-Xlinker --defsym=a=b -Wl, -Xlinker -l -Xlinker m -Xlinker"),
+      (Words{"-Xlinker", "--defsym=a=b", "-Wl,", "-Xlinker", "-l", "-Xlinker", "m", "-Xlinker"}));
+}
+
 TEST(RewriteTest, LinksOnlyWhenTheCommandDoes) {
   EXPECT_FALSE(Rewritten(RewriteForClangCuda, "-c a.cu").Has({"-ldevsan"}));
   EXPECT_FALSE(Rewritten(RewriteForNvcc, "-dlink a.o").Has({"-ldevsan"}));

@@ -45,6 +45,37 @@ ar rc libput.a put.o
 expect 0 '^$' sanitizer-cc nvcc $flag -arch=native main.o libput.a -o by-nvcc
 expect 1 "$finding" ./by-nvcc
 
+# The same by clang. Only device code refers to the library's members, which share a source's name.
+mkdir more
+cat >more/put.cu <<'END'
+__device__ int extra = 2;
+END
+cat >library.cu <<'END'
+#include <cstdio>
+__device__ void Put(int* to, int index);
+extern __device__ int extra;
+static __global__ void Last(int* to) { printf("extra %d\n", extra); Put(to, 3 + extra); }
+int LaunchLast() {
+  int* to;
+  cudaMalloc(&to, 16);
+  Last<<<1, 1>>>(to);
+  return cudaDeviceSynchronize();
+}
+END
+echo 'int LaunchLast(); int status = LaunchLast();' >caller.cc
+separately=(sanitizer-cc clang++ "$flag" -fgpu-rdc -fPIC -Wall -Werror)
+expect 0 '^$' "${separately[@]}" -DSEPARATE -O2 -foffload-lto -c main.cu put.cu library.cu
+(cd more && expect 0 '^$' "${separately[@]}" -c put.cu -o extra.o)
+ar rc libclang.a put.o more/extra.o
+expect 0 '^$' "${separately[@]}" --offload-link main.o libclang.a -Xlinker -lcudart -o separate
+expect 1 "$finding" ./separate
+expect 0 '^$' sanitizer-cc g++ $flag -shared -Wl,--gc-sections library.o libclang.a -o liblast.so
+expect 0 '^$' sanitizer-cc g++ $flag caller.cc main.o libclang.a ./liblast.so -o two-modules
+expect 1 'put\.cu:1:.* in kernel Last .*library\.cu:4.* in kernel Fill ' ./two-modules
+expect 1 'extra 2' ./two-modules
+expect 0 '^$' "${separately[@]}" main.o -o incomplete
+expect 125 'no PTX defines Put\(int\*, int\)' ./incomplete
+
 # A clang of another version takes the PTX route. The host's compiler can link.
 cat >old-clang <<'END'
 #!/bin/sh
@@ -67,7 +98,7 @@ expect 125 "unknown value 'race'" sanitizer-cc clang++ -fsanitize-device=race ma
 expect 125 'needs the value' sanitizer-cc clang++ main.cu -fsanitize-device
 expect 125 'cannot compile CUDA' sanitizer-cc g++ $flag main.cu
 expect 125 'found no HIP headers' sanitizer-cc clang++ $flag -x hip --rocm-path=. main.cu
-expect 125 'keeps no PTX' sanitizer-cc clang++ $flag -fgpu-rdc main.cu
+expect 125 'keeps no PTX' sanitizer-cc ./old-clang $flag -fgpu-rdc main.cu
 expect 125 "response file 'missing'" sanitizer-cc nvcc $flag --options-file missing
 echo 'int broken(' >broken.cc
 expect 1 'broken\.cc:1.*error' sanitizer-cc clang++ $flag broken.cc

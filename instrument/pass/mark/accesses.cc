@@ -138,7 +138,7 @@ class AccessMarker : public llvm::InstVisitor<AccessMarker> {
   // The back end makes the others into loops of compare-and-swap, which the lifter marks.
   void visitAtomicRMWInst(AtomicRMWInst& update) {
     const std::string suffix = UpdateSuffix(update);
-    if (suffix.empty()) return;
+    if (suffix.empty()) return writer_.Locate(update);
     llvm::Value* value = update.getValOperand();
     if (update.getOperation() == AtomicRMWInst::Sub) value = builder_.CreateNeg(value);
     if (update.getOperation() == AtomicRMWInst::FSub) value = builder_.CreateFNeg(value);
@@ -154,7 +154,7 @@ class AccessMarker : public llvm::InstVisitor<AccessMarker> {
   void visitAtomicCmpXchgInst(llvm::AtomicCmpXchgInst& swap) {
     llvm::Type* type = swap.getCompareOperand()->getType();
     const uint64_t bits = layout_.getTypeSizeInBits(type);
-    if (bits < 16 || bits > 64) return;
+    if (bits < 16 || bits > 64) return writer_.Locate(swap);
     llvm::Value* expected = ToBits(swap.getCompareOperand());
     llvm::Value* old = writer_.Write(
         builder_,

@@ -8,6 +8,8 @@
 
 #include "instrument/pass/mark/accesses.h"
 #include "instrument/pass/mark/casts.h"
+#include "instrument/pass/mark/cluster_sizes.h"
+#include "instrument/pass/mark/device_link.h"
 #include "instrument/pass/mark/host_calls.h"
 #include "instrument/pass/mark/inliner.h"
 #include "instrument/pass/mark/locals.h"
@@ -36,6 +38,7 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
   static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses) {
     if (!module.getTargetTriple().isNVPTX()) {
       for (llvm::Function& function : module) KeepApiCallsApart(function);
+      StandInForDeviceLink(module);
       return llvm::PreservedAnalyses::none();
     }
     if (module.getNamedGlobal(kSiteTableName) != nullptr) return llvm::PreservedAnalyses::all();
@@ -43,6 +46,7 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
         analyses.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager();
 
     DefinePureVirtualHandlers(module);
+    RestoreClusterSizes(module);
 
     // These need the functions as they were written.
     ScopeWriter writer(module);

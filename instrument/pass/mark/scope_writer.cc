@@ -82,11 +82,13 @@ llvm::CallInst* ScopeWriter::Write(llvm::IRBuilderBase& builder, Operation opera
   }
   constraints.emplace_back("~{memory}");
 
-  const std::string text =
-      llvm::formatv("{{ .reg .b64 {0}; mad.lo.u64 {0}, {1}, {2}, {3}; ", kMarkRegister,
-                    object_operand, size, SiteIndex(builder, local_name))
-          .str() +
-      operation.ptx + " }";
+  const uint32_t site =
+      SiteIndex(builder.getCurrentDebugLocation(), *builder.GetInsertBlock()->getParent(),
+                local_name, operation.convergent);
+  const std::string text = llvm::formatv("{{ .reg .b64 {0}; mad.lo.u64 {0}, {1}, {2}, {3}; ",
+                                         kMarkRegister, object_operand, size, site)
+                               .str() +
+                           operation.ptx + " }";
   llvm::SmallVector<llvm::Type*> types;
   for (const llvm::Value* operand : operation.operands) types.push_back(operand->getType());
   llvm::CallInst* call = builder.CreateCall(
@@ -96,6 +98,16 @@ llvm::CallInst* ScopeWriter::Write(llvm::IRBuilderBase& builder, Operation opera
   call->setDoesNotThrow();
   if (operation.convergent) call->setConvergent();
   return call;
+}
+
+void ScopeWriter::Locate(llvm::Instruction& instruction) {
+  const llvm::Function& function = *instruction.getFunction();
+  if (function.getSubprogram() == nullptr) return;
+  llvm::LLVMContext& context = module_.getContext();
+  llvm::DIScope* file = llvm::DILexicalBlockFile::get(
+      context, function.getSubprogram(), llvm::DIFile::get(context, kSiteFileName, ""), 0);
+  const uint32_t site = SiteIndex(instruction.getDebugLoc(), function, "");
+  instruction.setDebugLoc(llvm::DILocation::get(context, site + 1, 0, file));
 }
 
 void ScopeWriter::Replace(llvm::Instruction& original, llvm::Value* result) {
@@ -150,13 +162,14 @@ uint32_t ScopeWriter::FrameIndex(const llvm::DILocation* location, const llvm::F
   return frames_[key] = table_.frames.size() - 1;
 }
 
-uint32_t ScopeWriter::SiteIndex(const llvm::IRBuilderBase& builder, llvm::StringRef local_name) {
-  const SiteTable::Site site = {
-      FrameIndex(builder.getCurrentDebugLocation().get(), *builder.GetInsertBlock()->getParent()),
-      StringIndex(local_name)};
-  const auto [entry, added] = sites_.try_emplace({site.frame, site.local_name}, sites_.size());
-  if (added) table_.sites.push_back(site);
-  return entry->second;
+uint32_t ScopeWriter::SiteIndex(const llvm::DILocation* location, const llvm::Function& function,
+                                llvm::StringRef local_name, bool is_its_own) {
+  const SiteTable::Site site = {FrameIndex(location, function), StringIndex(local_name)};
+  const uint32_t next = table_.sites.size();
+  const uint32_t index =
+      is_its_own ? next : sites_.try_emplace({site.frame, site.local_name}, next).first->second;
+  if (index == next) table_.sites.push_back(site);
+  return index;
 }
 
 }  // namespace devsan::mark

@@ -33,6 +33,9 @@ class ScopeWriter {
   // The site is the builder's debug location.
   llvm::CallInst* Write(llvm::IRBuilderBase& builder, Operation operation);
 
+  // Gives an instruction that stays as it is a site, in place of its line.
+  void Locate(llvm::Instruction& instruction);
+
   // Takes effect in FinishFunction, so that pointers can be followed through `original` until then.
   void Replace(llvm::Instruction& original, llvm::Value* result);
   void FinishFunction();
@@ -42,7 +45,8 @@ class ScopeWriter {
  private:
   uint32_t StringIndex(llvm::StringRef string);
   uint32_t FrameIndex(const llvm::DILocation* location, const llvm::Function& function);
-  uint32_t SiteIndex(const llvm::IRBuilderBase& builder, llvm::StringRef local_name);
+  uint32_t SiteIndex(const llvm::DILocation* location, const llvm::Function& function,
+                     llvm::StringRef local_name, bool is_its_own = false);
 
   llvm::Module& module_;
   llvm::DenseMap<const llvm::DISubprogram*, std::string> mangled_names_;

@@ -96,6 +96,10 @@ llvm::Value* SolePointerOf(const llvm::CallInst& call, const llvm::InlineAsm& as
   return operand->getType()->isPointerTy() ? operand : nullptr;
 }
 
+bool MayHaveFindings(const llvm::CallInst& call) {
+  return (!call.doesNotAccessMemory() || call.isConvergent()) && !call.isLifetimeStartOrEnd();
+}
+
 // PTX passes arguments in parameters that are declared beside the call.
 std::string CallOf(const llvm::CallInst& call) {
   std::string ptx;
@@ -139,6 +143,7 @@ void MarkSynchronization(llvm::Function& function, ScopeWriter& writer) {
     }
     if (operation.ptx.empty()) {
       call->setCannotMerge();  // So that it keeps its line.
+      if (assembly != nullptr || MayHaveFindings(*call)) writer.Locate(*call);
       continue;
     }
     llvm::IRBuilder<> builder(call);

@@ -16,6 +16,17 @@ define internal void @sync() !dbg !4 {
   ret void
 }
 
+; CHECK-LABEL: @one_place(
+; CHECK: devsan_mark, 0, 0, [[#SITE:]]; barrier.sync.aligned $0;
+; CHECK: devsan_mark, 0, 0, [[#SITE+1]]; barrier.sync.aligned $0;
+; CHECK: @llvm.nvvm.cp.async.wait.all(){{.*}} !dbg [[LOCATION:![0-9]+]]
+define void @one_place() !dbg !9 {
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0), !dbg !10
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0), !dbg !10
+  call void @llvm.nvvm.cp.async.wait.all(), !dbg !10
+  ret void
+}
+
 ; PTX takes the mask last, and LLVM first.
 ; CHECK-LABEL: @warp(
 ; CHECK: shfl.sync.down.b32 $0, $2, $3, $4, $1; }", "=f,r,f,r,r,~{memory}"(i32 -1, float %x, i32 1, i32 31)
@@ -45,6 +56,8 @@ define void @own_ptx(ptr %p, i32 %shared) {
 }
 
 ; CHECK: attributes [[CONVERGENT]] = { convergent nounwind }
+; CHECK: [[LOCATION]] = !DILocation(line: [[#SITE+3]],
+; CHECK: !DIFile(filename: "/devsan sites"
 
 !llvm.dbg.cu = !{!0}
 !llvm.module.flags = !{!2}
@@ -57,3 +70,5 @@ define void @own_ptx(ptr %p, i32 %shared) {
 !6 = !DILocation(line: 7, column: 3, scope: !3)
 !7 = !DILocation(line: 2, column: 3, scope: !4)
 !8 = !DISubroutineType(types: !{})
+!9 = distinct !DISubprogram(name: "macro", file: !1, line: 9, type: !8, spFlags: DISPFlagDefinition, unit: !0)
+!10 = !DILocation(line: 10, column: 3, scope: !9)
