@@ -1,5 +1,4 @@
 // Dynamic parallelism, and graphs whose kernels decide what runs next.
-// Only nvcc can compile this file.
 #include "tests/harness/case.h"
 
 __global__ void Number(int* out) {
@@ -105,10 +104,10 @@ __global__ void FreeLast(int* memory) { cudaFree(memory); }
 
 __global__ void CopyThroughHeap(int* out) {
   int* scratch = nullptr;
-  cudaMalloc(&scratch, 32 * sizeof(int));
-  cudaMemsetAsync(out, 1, 32 * sizeof(int));
+  cudaMalloc(reinterpret_cast<void**>(&scratch), 32 * sizeof(int));
+  cudaMemsetAsync(out, 1, 32 * sizeof(int), nullptr);
   Number<<<1, 32>>>(scratch);
-  cudaMemcpyAsync(out, scratch, 16 * sizeof(int), cudaMemcpyDeviceToDevice);
+  cudaMemcpyAsync(out, scratch, 16 * sizeof(int), cudaMemcpyDeviceToDevice, nullptr);
   FreeLast<<<1, 1>>>(scratch);
 }
 

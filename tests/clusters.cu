@@ -1,5 +1,4 @@
 // Thread block clusters: their registers, their barrier, and other blocks' shared memory.
-// Only nvcc can compile this file.
 #include <cooperative_groups.h>
 
 #include "tests/harness/case.h"
@@ -95,4 +94,21 @@ TWINS(other_block_wrote_nothing) {
   Array<int> out(6);
   TripleTheOther<kFixed><<<dim3(3, 2), 1>>>(out);
   return out.Holds(All(15));
+}
+
+template <int kBlocks, bool kFixed>
+__global__ void __cluster_dims__(kBlocks) CountBlocks(int* count) {
+  if (kFixed) {
+    asm volatile("red.relaxed.cluster.global.add.u32 [%0], 1;" ::"l"(count) : "memory");
+  } else {
+    atomicAdd_block(count, 1);  // BUG
+  }
+  if (blockIdx.x == 0) count[1] = static_cast<int>(cg::this_cluster().num_blocks());
+}
+
+// expect: data-race
+TWINS(block_scope_does_not_cover_the_cluster) {
+  Array<int> count(2, Zero);
+  CountBlocks<4, kFixed><<<4, 1>>>(count);
+  return count.Holds(All(4));
 }

@@ -80,11 +80,39 @@ TWINS(copy_overruns_its_destination) {
   return out.At(0) == 8;
 }
 
+// Whichever way the arrays are laid out, one of the two copies would land in the other array.
+__global__ void CopyPastBoth(const int* in, int* out, int slot) {
+  __shared__ int first[8];
+  __shared__ int second[8];
+  first[slot % 8] = second[slot % 8] = 5;
+  __pipeline_memcpy_async(first + slot, in, sizeof(int));   // BUG
+  __pipeline_memcpy_async(second + slot, in, sizeof(int));  // BUG
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  *out = first[slot % 8] + second[slot % 8];
+}
+
+// expect some: out-of-bounds accesses.0.type=write
+CASE(copy_past_its_destination_is_skipped) {
+  Array<int> in(1, All(3)), out(1);
+  CopyPastBoth<<<1, 1>>>(in, out, 8);
+  return out.At(0) == 10;
+}
+
 __device__ void WaitForPhase(const uint64_t* barrier, int parity) {
   asm volatile(
       "{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
       "  @!done bra again; }" ::"r"(Shared(barrier)),
       "r"(parity)
+      : "memory");
+}
+
+// Of a statement with several lines, clang names the first and nvcc its last operand's.
+__device__ void StartBulkCopy(unsigned to, const int* from, unsigned gate) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, [%2];"
+      :
+      : "r"(to), "l"(from), "r"(gate)
       : "memory");
 }
 
@@ -100,11 +128,7 @@ __global__ void CopyInBulk(const int* in, int* out) {
     __syncthreads();
     if (threadIdx.x == 0) {
       asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 256;" ::"r"(gate));
-      asm volatile(
-          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, [%2];"
-          :
-          : "r"(Shared(tile)), "l"(in + 64 * k), "r"(gate)  // BUG
-          : "memory");
+      StartBulkCopy(Shared(tile), in + 64 * k, gate);  // BUG
     }
     if (kFixed || threadIdx.x < 32) WaitForPhase(&loaded, k % 2);
     sum += tile[threadIdx.x];  // BUG
@@ -143,19 +167,23 @@ CASE(threads_drop_out_of_an_mbarrier) {
   return out.Holds([](int i) { return 10 * i + i * (i - 1) / 2; });
 }
 
+__device__ uint2 LoadTransposed(unsigned row) {
+  uint2 tiles;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+               : "=r"(tiles.x), "=r"(tiles.y)
+               : "r"(row)
+               : "memory");
+  return tiles;
+}
+
 template <int kRows>
 __global__ void TransposeTiles(short* data) {
   __shared__ __align__(16) short in[kRows][8];
   __shared__ __align__(16) short out[16][8];
   for (int i = threadIdx.x; i < kRows * 8; i += 32) in[i / 8][i % 8] = data[i];
   __syncwarp();
-  unsigned a, b;
   // The addresses of lanes 16 to 31 lie outside, and are not used.
-  const unsigned from = Shared(in) + 16 * threadIdx.x;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
-               : "=r"(a), "=r"(b)
-               : "r"(from)  // BUG
-               : "memory");
+  const auto [a, b] = LoadTransposed(Shared(in) + 16 * threadIdx.x);  // BUG
   const unsigned to = Shared(out) + 16 * threadIdx.x;
   asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(to), "r"(a), "r"(b)
                : "memory");
@@ -197,6 +225,59 @@ static bool Multiplies(int result_size) {
 // expect: out-of-bounds accesses.0.type=write
 TWINS(product_is_stored_past_the_end) {
   return Multiplies<8, 32>(256) && Multiplies<32, 8>(256) && Multiplies<16, 16>(kFixed ? 256 : 255);
+}
+
+// Only the first `rows` of A and `columns` of B are written.
+__global__ void MultiplyCorner(float* product, int rows, int columns, float factor) {
+  __shared__ __align__(32) half a[16][16];
+  __shared__ __align__(32) half b[16][16];
+  const int line = threadIdx.x % 16;
+  for (int k = threadIdx.x / 16; k < 16; k += 2) {
+    if (line < rows) a[line][k] = factor;
+    if (line < columns) b[k][line] = 3;
+  }
+  __syncwarp();
+  wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> left;
+  wmma::fragment<wmma::matrix_b, 16, 16, 16, half, wmma::row_major> right;
+  wmma::fragment<wmma::accumulator, 16, 16, 16, float> sum;
+  wmma::load_matrix_sync(left, a[0], 16);
+  wmma::load_matrix_sync(right, b[0], 16);  // BUG
+  wmma::fill_fragment(sum, 0);
+  wmma::mma_sync(sum, left, right, sum);
+  wmma::store_matrix_sync(product, sum, 16, wmma::mem_row_major);
+}
+
+// A tile that is written in part is no fault, nor is one that only multiplies zeros.
+// expect some: uninitialized-read accesses.0.space=shared
+// skip on nvcc-G: it copies fragments through local memory, so that read gets the blame
+TWINS(factor_is_wholly_unwritten) {
+  Array<float> product(256);
+  MultiplyCorner<<<1, 32>>>(product, 16, 0, 0);
+  MultiplyCorner<<<1, 32>>>(product, 3, kFixed ? 1 : 0, 2);
+  return product.At(2 * 16) == 96;
+}
+
+template <bool kFixed>
+__global__ void MultiplyByHand(float* sums) {
+  __shared__ __align__(16) half b[16][8];
+  for (int i = threadIdx.x; kFixed && i < 128; i += 32) b[i / 8][i % 8] = i % 8;
+  __syncwarp();
+  constexpr unsigned kOnes = 0x3c003c00;
+  const uint2 right = LoadTransposed(Shared(b[threadIdx.x % 16]));  // BUG
+  float d[4] = {};
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+      "{%0, %1, %2, %3}, {%4, %4, %4, %4}, {%5, %6}, {%0, %1, %2, %3};"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "r"(kOnes), "r"(right.x), "r"(right.y));
+  sums[threadIdx.x] = d[1];
+}
+
+// expect: uninitialized-read accesses.0.size=16
+// skip on nvcc-G: it copies fragments through local memory, so that read gets the blame
+TWINS(transposed_factor_is_wholly_unwritten) {
+  Array<float> sums(32);
+  MultiplyByHand<kFixed><<<1, 32>>>(sums);
+  return sums.Holds([](int lane) { return 16 * (lane % 4 * 2 + 1); });
 }
 
 // nvcc loads both variables in every thread: one ahead of a select, and one ahead of the loop.

@@ -17,28 +17,28 @@ def cases_test(name, programs, data, args = [], tags = [], **kwargs):
         **kwargs
     )
 
-def program_test(name, routes = DEFAULT_ROUTES, hdrs = [], copts = [], linkopts = []):
+def program_test(name, routes = DEFAULT_ROUTES, hdrs = [], **kwargs):
     """Builds NAME.cu as NAME.ROUTE for each route, and runs all its cases as NAME_test.
 
     The target NAME_files holds the programs and their source, and NAME_objects their object files.
+    NAME.sanitizer-nvcc is always defined, but unless it is among `routes` it is built only on request.
 
     Args:
       name: the family of cases.
       routes: see device_program.
       hdrs: what it includes besides the harness.
-      copts: more options for compiling.
-      linkopts: more options for linking.
+      **kwargs: for device_program.
     """
     source = name + ".cu"
     programs = [name + "." + route for route in routes]
-    for program, route in zip(programs, routes):
+    for route in routes + ([] if "sanitizer-nvcc" in routes else ["sanitizer-nvcc"]):
         device_program(
-            name = program,
+            name = name + "." + route,
             src = source,
             route = route,
             hdrs = hdrs + ["//tests/harness:case.h"],
-            copts = copts,
-            linkopts = linkopts,
+            tags = [] if route in routes else ["manual"],
+            **kwargs
         )
     native.filegroup(
         name = name + "_files",

@@ -11,22 +11,23 @@ _ROUTES = {
     "clang-O3": ("clang++ -O3", True),
     "hip-gfx1100": ("clang++ -O2", True),
     "hip-gfx90a": ("clang++ -O2", True),
-    "nvcc": ("nvcc -lineinfo -g -arch=sm_80", False),
-    "nvcc-sm_90": ("nvcc -arch=sm_90", False),
-    "nvcc-G": ("nvcc -G -g -arch=sm_80", False),
+    "nvcc": ("nvcc -lineinfo -g", False),
+    "nvcc-G": ("nvcc -G -g", False),
     "sanitizer-nvcc": ("nvcc", True),
 }
 
 DEFAULT_ROUTES = ["clang-O0", "clang-O3", "nvcc"]
 
-def device_program(name, src, route, hdrs = [], libraries = [], copts = [], linkopts = [], tags = [], **kwargs):
+def device_program(name, src, route, architecture = 80, separate = False, hdrs = [], libraries = [], copts = [], linkopts = [], tags = [], **kwargs):
     """Builds the program `name` from one source file.
 
     Args:
       name: the program's file name.
       src: a .cu file. It includes headers by their path from the root.
-      route: clang-O0, clang-O3, sanitizer-nvcc, or nvcc, nvcc-G or nvcc-sm_90 for a build that
-        knows nothing of devsan; hip-gfx90a or hip-gfx1100 to compile it as HIP.
+      route: clang-O0, clang-O3, sanitizer-nvcc, or nvcc or nvcc-G for a build that knows nothing
+        of devsan; hip-gfx90a or hip-gfx1100 to compile it as HIP.
+      architecture: for CUDA; 90 for sm_90.
+      separate: whether CUDA's device code is compiled separately.
       hdrs: what it includes.
       libraries: static libraries to link it with.
       copts: more options for compiling.
@@ -35,11 +36,16 @@ def device_program(name, src, route, hdrs = [], libraries = [], copts = [], link
       **kwargs: passed to both steps.
     """
     compiler, sanitized = _ROUTES[route]
+    if compiler.startswith("nvcc"):
+        compiler += " -arch=sm_{}".format(architecture) + (" -rdc=true" if separate else "")
     launch = "$(BINDIR)/{}/bin/sanitizer-cc " + compiler + " -fsanitize-device=memory"
 
     language = ""
     if route.startswith("hip-"):
         language = "-x hip --rocm-path={} --offload-arch={} ".format(HIP_ROOT, route[len("hip-"):])
+    elif route.startswith("clang-"):
+        language = "--offload-arch=sm_{} ".format(architecture)
+        language += "-fgpu-rdc -D__CUDACC_RDC__ " if separate else ""
 
     # Compiling does not depend on the runtime, so a change to that only links again.
     native.genrule(

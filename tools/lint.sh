@@ -15,10 +15,7 @@ mapfile -d '' files < <(
 sources=() compiled=() builds=() scripts=()
 for file in "${files[@]}"; do
   case $file in
-    *.cc | *.cu)
-      sources+=("$file")
-      grep -qx '// Only nvcc can compile this file.' "$file" || compiled+=("$file")
-      ;;
+    *.cc | *.cu) sources+=("$file") compiled+=("$file") ;;
     *.h | *.cuh) sources+=("$file") ;;
     *.bazel | *.bzl | *.BUILD | WORKSPACE | */WORKSPACE) builds+=("$file") ;;
     *.sh | dev | .ci/run) scripts+=("$file") ;;

@@ -15,7 +15,8 @@ flags+=(--no-default-config --sysroot="$DEVSAN_TOOLCHAIN/x86_64-conda-linux-gnu/
 flags+=(-isystem "$cuda" -isystem "$DEVSAN_TOOLCHAIN/include")
 # The host's pass sees the bodies of kernels too.
 cuda_flags=(-xcuda --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$DEVSAN_TOOLCHAIN")
-cuda_flags+=(-isystem "$cuda/cccl" -Wno-unknown-cuda-version)
+cuda_flags+=(-isystem "$cuda/cccl" -Wno-unknown-cuda-version -fgpu-rdc -D__CUDACC_RDC__)
+cuda_flags+=(-include instrument/driver/clang-cuda.h)
 hip_flags=(-xhip --cuda-host-only -nogpulib --rocm-path="$DEVSAN_HIP_ROOT")
 hip_flags+=(-D__AMDGCN_WAVEFRONT_SIZE=64 -include instrument/driver/rocm5.h)
 

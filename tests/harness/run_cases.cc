@@ -67,9 +67,12 @@ std::string Read(const fs::path& file) {
 fs::path SourceOf(fs::path program) { return program.replace_extension(".cu"); }
 
 bool AppliesTo(const std::vector<std::string>& conditions, const fs::path& program) {
+  // Through sanitizer-cc, nvcc is still nvcc.
+  const std::string route =
+      program.extension() == ".sanitizer-nvcc" ? ".nvcc" : program.extension().string();
   return std::ranges::any_of(conditions, [&](const std::string& condition) {
     return condition == "all" || device.starts_with(condition) ||
-           program.extension().string().starts_with("." + condition);
+           route.starts_with("." + condition);
   });
 }
 
