@@ -54,10 +54,16 @@ cat >library.cu <<'END'
 #include <cstdio>
 __device__ void Put(int* to, int index);
 extern __device__ int extra;
-static __global__ void Last(int* to) { printf("extra %d\n", extra); Put(to, 3 + extra); }
+static __constant__ int base;
+static __global__ void Last(int* to) {
+  printf("index %d\n", base + extra);
+  Put(to, base + extra);
+}
 int LaunchLast() {
   int* to;
   cudaMalloc(&to, 16);
+  const int three = 3;
+  cudaMemcpyToSymbol(base, &three, sizeof three);
   Last<<<1, 1>>>(to);
   return cudaDeviceSynchronize();
 }
@@ -71,8 +77,8 @@ expect 0 '^$' "${separately[@]}" --offload-link main.o libclang.a -Xlinker -lcud
 expect 1 "$finding" ./separate
 expect 0 '^$' sanitizer-cc g++ $flag -shared -Wl,--gc-sections library.o libclang.a -o liblast.so
 expect 0 '^$' sanitizer-cc g++ $flag caller.cc main.o libclang.a ./liblast.so -o two-modules
-expect 1 'put\.cu:1:.* in kernel Last .*library\.cu:4.* in kernel Fill ' ./two-modules
-expect 1 'extra 2' ./two-modules
+expect 1 'put\.cu:1:.* in kernel Last .*library\.cu:7.* in kernel Fill ' ./two-modules
+expect 1 'index 5' ./two-modules
 expect 0 '^$' "${separately[@]}" main.o -o incomplete
 expect 125 'no PTX defines Put\(int\*, int\)' ./incomplete
 

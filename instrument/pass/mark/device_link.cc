@@ -142,4 +142,14 @@ void StandInForDeviceLink(llvm::Module& host) {
   if (bytes != nullptr) llvm::consumeError(MirrorSymbols(host, bytes->getRawDataValues()));
 }
 
+void JoinRenamedVariables(llvm::Module& device) {
+  for (GlobalVariable& variable : device.globals()) {
+    const auto [old_name, hash] = variable.getName().rsplit("__static__");
+    GlobalVariable* old = hash.empty() ? nullptr : device.getNamedGlobal(old_name);
+    if (old == nullptr || !old->isDeclaration() || old->getType() != variable.getType()) continue;
+    old->replaceAllUsesWith(&variable);
+    old->eraseFromParent();
+  }
+}
+
 }  // namespace devsan::mark

@@ -17,4 +17,8 @@ namespace devsan::mark {
 // Does nothing to a module that has no relocatable CUDA code.
 void StandInForDeviceLink(llvm::Module& host);
 
+// clang exports a static variable that the host uses under a new name, but code that it compiled
+// before it saw that use keeps the old one, which nothing defines.
+void JoinRenamedVariables(llvm::Module& device);
+
 }  // namespace devsan::mark

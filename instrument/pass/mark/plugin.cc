@@ -47,6 +47,7 @@ struct MarkPass : llvm::PassInfoMixin<MarkPass> {
 
     DefinePureVirtualHandlers(module);
     RestoreClusterSizes(module);
+    JoinRenamedVariables(module);
 
     // These need the functions as they were written.
     ScopeWriter writer(module);
