@@ -235,3 +235,52 @@ CASE(local_array_read_as_a_vector) {
   StageInRegisters<<<1, 8>>>(reinterpret_cast<float4*>(&in[0]), out);
   return out.Holds([](int i) { return 8 * i + 4; });
 }
+
+__global__ void PrintName(const char* name) {
+  printf("name: %s\n", name);  // BUG
+}
+
+// expect: use-after-free
+// skip on cuda: a GPU's own printf reads the string
+// skip on hip: ROCm's library reads the string
+TWINS(printf_of_a_freed_string) {
+  char* name = nullptr;
+  cudaMalloc(&name, 4);
+  cudaMemcpy(name, "abc", 4, cudaMemcpyHostToDevice);
+  if (!kFixed) cudaFree(name);
+  PrintName<<<1, 1>>>(name);
+  return true;
+}
+
+__global__ void FillFrom(int* biased, int first) { biased[first + threadIdx.x] = 7; }
+
+CASE(pointer_biased_by_much_of_its_array) {
+  constexpr int kBias = 12 << 10;
+  Array<int> before(8), data(16 << 10);
+  FillFrom<<<1, 32>>>(data - kBias, kBias);
+  return data.At(31) == 7;
+}
+
+#ifndef __HIP__
+__global__ void UseAllSharedMemory(int* out, int last) {
+  __shared__ int fixed;
+  extern __shared__ int rest[];
+  if (threadIdx.x == 0) fixed = 1;
+  if (threadIdx.x == 1) rest[last] = 2;
+  __syncthreads();
+  out[threadIdx.x] = fixed + rest[last];
+}
+
+// skip on hip: it has no opt-in
+CASE(all_shared_memory_that_the_attributes_leave) {
+  int size = 0;
+  cudaDeviceGetAttribute(&size, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
+  cudaFuncAttributes attributes{};
+  cudaFuncGetAttributes(&attributes, UseAllSharedMemory);
+  size -= static_cast<int>(attributes.sharedSizeBytes);
+  cudaFuncSetAttribute(UseAllSharedMemory, cudaFuncAttributeMaxDynamicSharedMemorySize, size);
+  Array<int> out(2);
+  UseAllSharedMemory<<<1, 2, size>>>(out, size / 4 - 1);
+  return out.Holds(All(3));
+}
+#endif

@@ -452,3 +452,21 @@ CASE(compare_and_swap_loop) {
   MaxOfFloats<<<2, 64>>>(peak);
   return peak.At(0) == 127;
 }
+
+template <bool kFixed>
+__global__ void AddDouble(double* sum) {
+  auto* const bits = reinterpret_cast<unsigned long long*>(sum);
+  unsigned long long seen = *bits;  // BUG
+  unsigned long long guess = 0;
+  do {
+    guess = seen;
+    seen = atomicCAS(bits, guess, __double_as_longlong(__longlong_as_double(guess) + 1));  // BUG
+  } while (kFixed && seen != guess);
+}
+
+// expect: data-race
+TWINS(plain_read_for_a_swap_that_is_not_repeated) {
+  Array<double> sum(1, Zero);
+  AddDouble<kFixed><<<2, 64>>>(sum);
+  return sum.At(0) == 128;
+}

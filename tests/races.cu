@@ -440,3 +440,26 @@ CASE(discarded_read_is_no_race) {
   ReadOnlyIfOwn<<<1, 64>>>(out, 32);
   return out.Holds([](int i) { return i < 24 ? i + 7 : -1; });
 }
+
+template <bool kFixed>
+__global__ void CountThenReset(int* out) {
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);
+  __syncthreads();
+  atomicAdd_block(&count, 1);
+  __syncthreads();
+  if (threadIdx.x == 0) out[0] = count;  // BUG
+  if (kFixed) __syncthreads();
+  if (threadIdx.x == 127) count = 0;  // BUG
+  __syncthreads();
+  if (threadIdx.x == 1) out[1] = count;
+}
+
+// expect: data-race
+TWINS(counter_reset_while_it_is_read) {
+  Array<int> out(2);
+  CountThenReset<kFixed><<<1, 128>>>(out);
+  return out.At(0) == 256 && out.At(1) == 0;
+}

@@ -323,3 +323,28 @@ TWINS(trap) {
   TrapIf<<<1, 32>>>(!kFixed);
   return true;
 }
+
+#ifndef __HIP__
+template <bool kFixed>
+__global__ void ArriveAtWholeBlockBarrier(int* out) {
+  __shared__ int value;
+  const int first = __shfl_sync(kAllLanes, static_cast<int>(threadIdx.x), 0);
+  if (threadIdx.x >= 32) {
+    if (kFixed && threadIdx.x == 32) value = first;
+    asm volatile("bar.arrive 1, 64;" ::: "memory");
+    if (!kFixed && threadIdx.x == 32) value = first;  // BUG
+  } else {
+    asm volatile("bar.sync 1;" ::: "memory");
+    out[threadIdx.x] = value + first;  // BUG
+  }
+  __syncthreads();
+}
+
+// expect: data-race
+// skip on hip: it is PTX
+TWINS(barrier_with_and_without_a_count) {
+  Array<int> out(32);
+  ArriveAtWholeBlockBarrier<kFixed><<<1, 64>>>(out);
+  return out.Holds(All(32));
+}
+#endif

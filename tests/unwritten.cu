@@ -369,3 +369,83 @@ CASE(store_beside_a_swap_writes_its_whole_word) {
   Double<<<1, 1>>>(words, out);
   return out.At(0) == 6;
 }
+
+bool CombinesToZero(void (*kernel)(const int*, int*), bool last_is_written) {
+  Array<int> in(32), out(1);
+  cudaMemset(in, 0, (last_is_written ? 32 : 31) * sizeof(int));
+  kernel<<<1, 32>>>(in, out);
+  return out.At(0) == 0;
+}
+
+__global__ void CountInBlock(const int* in, int* out) {
+  const int result = __syncthreads_count(in[threadIdx.x] > 0);  // BUG
+  if (threadIdx.x == 0) *out = result;
+}
+
+// expect: uninitialized-read
+TWINS(barrier_counts_another_threads_value) { return CombinesToZero(CountInBlock, kFixed); }
+
+__global__ void VoteInWarp(const int* in, int* out) {
+  const int result = __any_sync(kAllLanes, in[threadIdx.x] > 0);  // BUG
+  if (threadIdx.x == 0) *out = result;
+}
+
+// expect: uninitialized-read
+TWINS(vote_on_another_lanes_value) { return CombinesToZero(VoteInWarp, kFixed); }
+
+#ifndef __HIP__
+__global__ void SumInWarp(const int* in, int* out) {
+  const int result = __reduce_add_sync(kAllLanes, in[threadIdx.x]);  // BUG
+  if (threadIdx.x == 0) *out = result;
+}
+
+// expect: uninitialized-read
+// skip on hip: it has no such operation
+TWINS(reduction_of_another_lanes_value) { return CombinesToZero(SumInWarp, kFixed); }
+
+__global__ void MatchInWarp(const int* in, int* out) {
+  const int result = ~__match_any_sync(kAllLanes, in[threadIdx.x]);  // BUG
+  if (threadIdx.x == 0) *out = result;
+}
+
+// expect: uninitialized-read
+// skip on hip: it has no such operation
+TWINS(match_with_another_lanes_value) { return CombinesToZero(MatchInWarp, kFixed); }
+#endif
+
+__global__ void StageAndStoreVector(const float* in, float4* out) {
+  __shared__ float4 staged;
+  reinterpret_cast<float*>(&staged)[threadIdx.x] = in[threadIdx.x] * 3 + 1;  // BUG
+  __syncthreads();
+  if (threadIdx.x == 0) *out = staged;
+}
+
+// expect: uninitialized-read
+TWINS(computed_value_at_the_end_of_a_vector) {
+  Array<float> in(4), out(4);
+  cudaMemset(in, 0, (kFixed ? 4 : 3) * sizeof(float));
+  StageAndStoreVector<<<1, 4>>>(in, reinterpret_cast<float4*>(static_cast<float*>(out)));
+  return out.Holds(All(1));
+}
+
+__global__ void ReplaceHalfOfWord(short* halves, int at) {
+  const auto address = reinterpret_cast<size_t>(halves + at);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* const word = reinterpret_cast<unsigned*>(address & ~size_t{3});
+  const unsigned selector = (address & 2) != 0 ? 0x5410 : 0x3254;
+  unsigned seen = *word;
+  for (unsigned guess = ~seen; guess != seen;) {
+    guess = seen;
+    seen = atomicCAS(word, guess, __byte_perm(guess, 7, selector));
+  }
+}
+
+__global__ void Widen(const short* in, int* out) { *out = *in + 1; }
+
+CASE(swap_loop_that_permutes_bytes_writes_two) {
+  Array<short> halves(2);
+  Array<int> out(1);
+  ReplaceHalfOfWord<<<1, 1>>>(halves, 1);
+  Widen<<<1, 1>>>(halves + 1, out);
+  return out.At(0) == 8;
+}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/DenseSet.h>
 
 #include "instrument/pass/markers.h"
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "instrument/pass/origins.h"
+#include "instrument/pass/swap_loops.h"
 #include "runtime/abi/virtual_device.h"
 
 namespace devsan {
@@ -52,57 +53,15 @@ PlannedObject ObjectOf(const llvm::CallInst& access, const Origins& origins) {
   return {.root = usable ? origin.root : nullptr, .space = space};
 }
 
-bool IsCompareExchange(const llvm::Value* value) {
-  return IsAccess(value) &&
-         InfoOf(*llvm::cast<llvm::CallInst>(value)).op == abi::AtomicOp::kCompareExchange;
+bool IsCounted(const llvm::CallInst& barrier) {
+  return !pattern::match(barrier.getArgOperand(2), pattern::m_Zero());
 }
 
-bool FeedsCompareExchange(const llvm::Value* address) {
-  return llvm::any_of(address->users(), [&](const llvm::User* user) {
-    return IsCompareExchange(user) && user->getOperand(kAddress) == address;
-  });
-}
-
-// Whether a shift of the mask 0xFFFF depends on `value`.
-bool ShiftsHalfWordMask(const llvm::Value* value, int depth = 6) {
-  if (pattern::match(value, pattern::m_Shl(pattern::m_SpecificInt(0xFFFF), pattern::m_Value()))) {
-    return true;
-  }
-  return depth != 0 && llvm::any_of(value->users(), [&](const llvm::User* user) {
-           return !llvm::isa<llvm::CallInst, llvm::PHINode>(user) &&
-                  ShiftsHalfWordMask(user, depth - 1);
-         });
-}
-
-// Atomics on one or two bytes are made of a compare-and-swap loop on the word around them.
-void NarrowToPartOfWord(const llvm::CallInst& access, PlannedAccess& planned) {
-  if (planned.size != 4 || planned.info.kind == abi::AccessKind::kStore ||
-      !FeedsCompareExchange(planned.address)) {
-    return;
-  }
-  llvm::Value* word = planned.address;
-  if (MarkerOf(word) == Marker::kGlobalPointer)
-    word = llvm::cast<llvm::CallInst>(word)->getArgOperand(0);
-  llvm::Value* part = nullptr;
-  uint64_t low_bits = 3;
-  const llvm::APInt* mask = nullptr;
-  const bool masked =
-      pattern::match(word, pattern::m_And(pattern::m_Value(part), pattern::m_APInt(mask))) &&
-      (mask->getSExtValue() == -4 || mask->getSExtValue() == -3);
-  const bool subtracted =
-      !masked &&
-      pattern::match(word, pattern::m_Sub(pattern::m_Value(part),
-                                          pattern::m_And(pattern::m_Deferred(part),
-                                                         pattern::m_ConstantInt(low_bits)))) &&
-      (low_bits == 2 || low_bits == 3);
-  if (!masked && !subtracted) return;
-  const bool half =
-      low_bits == 2 || (masked && mask->getSExtValue() == -3) || ShiftsHalfWordMask(part);
-  planned.address = part;
-  planned.size = half ? 2 : 1;
-  planned.flags |= device::kPartOfWord;
-  // The loop's first read is often plain, but the swap vouches for it.
-  if (!IsCompareExchange(&access)) planned.info.strength = abi::Strength::kAtomic;
+// A number that is computed is taken to leave barrier 0 to __syncthreads.
+bool MayBeSameBarrier(const llvm::Value* id, const llvm::Value* other) {
+  if (id == other) return true;
+  if (llvm::isa<llvm::Constant>(id) && llvm::isa<llvm::Constant>(other)) return false;
+  return !pattern::match(id, pattern::m_Zero()) && !pattern::match(other, pattern::m_Zero());
 }
 
 abi::Usage UsageOf(const PlannedAccess& access) {
@@ -127,11 +86,7 @@ class Planner {
     for (llvm::Function& function : *kernel_.module) {
       if (!function.isDeclaration()) PlanFunction(function);
     }
-    std::set<uint32_t> barrier_sites;
-    for (const llvm::CallInst* barrier : aligned_barriers_) {
-      barrier_sites.insert(plan_.sites.Add(*barrier, abi::SiteKind::kBarrier));
-    }
-    plan_.traits.barriers_can_diverge = Enabled(abi::kCheckSync) && barrier_sites.size() > 1;
+    SortBarriers();
     plan_.traits.root_count = plan_.description.roots.size();
     plan_.description.has_clock |= plan_.traits.has_flags != 0;
     LayOutSharedMemory();
@@ -195,11 +150,7 @@ class Planner {
         break;
       case Marker::kBarrier:
         plan_.description.has_clock = true;
-        if (!pattern::match(call.getArgOperand(2), pattern::m_Zero())) {
-          plan_.traits.has_named_barriers = 1;
-        } else if (ConstantOperand(call, 4) != 0) {
-          aligned_barriers_.push_back(&call);
-        }
+        barriers_.push_back(&call);
         break;
       case Marker::kWarp: {
         const auto op = static_cast<abi::WarpOp>(ConstantOperand(call, 0));
@@ -209,12 +160,35 @@ class Planner {
         plan_.traits.has_warp_syncs |= op == abi::WarpOp::kSync || op == abi::WarpOp::kWaveSync;
         break;
       }
+      case Marker::kPrintf:
+        plan_.sites.Add(call, PrintfSite());  // The sites of accesses come first.
+        break;
       case Marker::kFence:
         plan_.traits.has_flags = 1;
         break;
       default:
         break;
     }
+  }
+
+  void SortBarriers() {
+    std::set<const llvm::Value*> counted_ids;
+    for (const llvm::CallInst* barrier : barriers_) {
+      if (IsCounted(*barrier)) counted_ids.insert(barrier->getArgOperand(1));
+    }
+    std::set<uint32_t> aligned_sites;
+    for (const llvm::CallInst* barrier : barriers_) {
+      const auto may_meet = [&](const llvm::Value* id) {
+        return MayBeSameBarrier(id, barrier->getArgOperand(1));
+      };
+      if (llvm::any_of(counted_ids, may_meet)) {
+        plan_.named_barriers.insert(barrier);
+      } else if (ConstantOperand(*barrier, 4) != 0) {
+        aligned_sites.insert(plan_.sites.Add(*barrier, abi::SiteKind::kBarrier));
+      }
+    }
+    plan_.traits.has_named_barriers = !counted_ids.empty();
+    plan_.traits.barriers_can_diverge = Enabled(abi::kCheckSync) && aligned_sites.size() > 1;
   }
 
   abi::Root& AddRoot(const llvm::CallInst& marker, abi::Root::Kind kind) {
@@ -251,7 +225,7 @@ class Planner {
         (access.object.root != nullptr && IsStatic(access.object.root))) {
       access.flags |= device::kFixedObject;
     }
-    if (Enabled(abi::kAllChecks)) NarrowToPartOfWord(call, access);
+    if (Enabled(abi::kAllChecks)) RecognizeSwapLoop(call, access);
 
     plan_.traits.has_atomics |= access.info.strength == abi::Strength::kAtomic;
     plan_.traits.has_flags |= access.info.order != abi::Order::kRelaxed;
@@ -307,6 +281,8 @@ class Planner {
     const uint32_t per_byte = device::ScratchPerByte(plan_.traits.checks, usage.cell_shift);
     if (size == device::kDynamicSize) {
       plan_.description.scratch_per_dynamic_byte = per_byte;
+      scratch_size_ +=
+          per_byte * llvm::alignTo(offset % device::kShadowAlignment, device::kShadowAlignment);
     } else {
       scratch_size_ += per_byte * llvm::alignTo(offset % device::kShadowAlignment + size,
                                                 device::kShadowAlignment);
@@ -323,7 +299,7 @@ class Planner {
     uint32_t end =
         has_reserved || target_.kind == abi::Target::Kind::kCpu ? abi::kReservedSharedSize : 0;
     const uint32_t start = end;
-    uint32_t dynamic_alignment = device::kShadowAlignment;
+    uint32_t dynamic_alignment = 16;  // As ptxas has it: a kernel may use all that is left.
     std::vector<uint32_t> dynamic;
 
     const auto place = [&](uint32_t variable, uint32_t index) {
@@ -348,8 +324,9 @@ class Planner {
       place(index, AddSharedObject(variable.name, offset, variable.size, shared_usage_[index]));
       end = offset + variable.size;
     }
-    description.static_shared_size = end - start;
     description.dynamic_shared_offset = llvm::alignTo(end, dynamic_alignment);
+    description.static_shared_size =
+        (dynamic.empty() || end == start ? end : description.dynamic_shared_offset) - start;
 
     if (!dynamic.empty()) {
       abi::Usage usage;
@@ -387,7 +364,7 @@ class Planner {
   MarkedKernel& kernel_;
   abi::Target target_;
   KernelPlan plan_;
-  std::vector<const llvm::CallInst*> aligned_barriers_;
+  std::vector<const llvm::CallInst*> barriers_;
   std::map<uint32_t, std::vector<const llvm::Value*>> shared_markers_;  // By variable.
   std::map<uint32_t, abi::Usage> shared_usage_;
   abi::Usage any_shared_usage_;  // Through pointers whose variable is not known.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/MapVector.h>
 
 #include "instrument/pass/markers.h"
@@ -55,10 +56,15 @@ struct KernelPlan {
   llvm::DenseMap<const llvm::CallInst*, std::vector<GuardedRange>>
       guards;  // By a run's first access.
   std::vector<WatchingLoop> loops;
+  // Those that count their threads, and those that may meet such a one.
+  llvm::DenseSet<const llvm::CallInst*> named_barriers;
   // From a root marker to its place in `description.roots` or in `shared_objects`.
   llvm::DenseMap<const llvm::Value*, uint32_t> root_indices;
   llvm::DenseMap<const llvm::Value*, uint32_t> shared_indices;
 };
+
+// printf reads the strings that it is given.
+inline abi::Site PrintfSite() { return {.kind = abi::SiteKind::kAccess, .size = 1}; }
 
 // `kernel` has been through Prepare.
 KernelPlan PlanKernel(MarkedKernel& kernel, abi::Target target, abi::Checks checks);

@@ -3,7 +3,6 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include <array>
@@ -164,7 +163,8 @@ class Rewriter {
       case Marker::kMatrixInputs:
         return ReplaceMatrixInputs(call);
       case Marker::kPrintf:
-        return Call("printf", {operand(0), operand(1)});
+        return Call("printf", {operand(0), operand(1),
+                               builder_.getInt32(plan_.sites.Add(call, PrintfSite()))});
       case Marker::kDeviceCall:
         return ReplaceDeviceCall(call);
       case Marker::kAssert:
@@ -272,7 +272,8 @@ class Rewriter {
     llvm::Value* threads = call.getArgOperand(2);
     llvm::Value* predicate = call.getArgOperand(3);
     llvm::Value* site = Site(call, abi::SiteKind::kBarrier);
-    if (llvm::PatternMatch::match(threads, llvm::PatternMatch::m_Zero())) {
+    CheckUse(call, predicate);
+    if (!plan_.named_barriers.contains(&call)) {
       return library_.CallSpecialized(builder_, "block_barrier",
                                       {thread_, op, id, predicate, call.getArgOperand(4), site}, 1);
     }

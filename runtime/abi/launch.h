@@ -22,7 +22,7 @@ namespace devsan::abi {
 //
 // The widths are chosen for each launch, so small grids can count more barriers. A launch owns an
 // aligned range of 2^launch_shift stamps, and later launches own higher ones. No range includes
-// zero. When ranges run out, the host waits for earlier launches and clears the planes.
+// zero. When ranges run out, each plane is cleared, after its earlier users and before the next.
 struct StampLayout {
   uint64_t base;
   uint32_t thread_shift;

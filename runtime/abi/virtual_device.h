@@ -17,8 +17,8 @@ struct CpuBlock {
   uint32_t size[3];
   uint32_t grid_size[3];
   uint32_t dynamic_shared_size;
-  uint32_t worker;  // Below `workers`; it serves as %smid.
-  uint32_t workers;
+  uint32_t multiprocessor;  // %smid
+  uint32_t multiprocessors;
   uint64_t linear_index;
   // Shared address 0; also its generic address. It starts a reservation of kSharedWindowSize.
   uint8_t* shared;

@@ -129,13 +129,11 @@ DEVSAN_INLINE void CheckAndPerform(Thread& thread, const Access& access, abi::Ob
 
 DEVSAN_INLINE void CheckedAccess(Thread& thread, const Access& access, const abi::ObjectView& view,
                                  Perform perform, Operands& operands) {
-#ifdef __AMDGCN__
   if (RecordsFlags() && access.info.strength != abi::Strength::kPlain) {
     return OneLaneAtATime(LaneIndex(thread.context.lane), [&]() __attribute__((always_inline)) {
       CheckAndPerform(thread, access, view, perform, operands);
     });
   }
-#endif
   CheckAndPerform(thread, access, view, perform, operands);
 }
 

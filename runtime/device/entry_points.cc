@@ -13,6 +13,7 @@ struct PrintfContext {
   Context context;
   uint8_t* scratch;
   const LocalFrame* frames;
+  uint32_t site;
 };
 
 const uint8_t* ResolveForPrintf(const void* opaque, uint64_t address, uint64_t* size) {
@@ -23,6 +24,9 @@ const uint8_t* ResolveForPrintf(const void* opaque, uint64_t address, uint64_t* 
                abi::Space::kGeneric, &view);
   }
   *size = Holds(view, address, 1) ? view.size - (address - view.begin) : 0;
+  if (*size == 0 && address != 0) {
+    ReportBadAccess(from.context, {address, address, 1, {}, 0, from.site}, view);
+  }
   return view.data + (address - view.begin);
 }
 
@@ -62,8 +66,9 @@ DEVSAN_ENTRY void devsan_assert(Thread* thread, uint64_t message, uint32_t site)
   AbortLaunch(thread->context.lane);
 }
 
-DEVSAN_ENTRY int32_t devsan_printf(Thread* thread, uint64_t format, uint64_t arguments) {
-  const PrintfContext context = {thread->context, thread->scratch, thread->frames};
+DEVSAN_ENTRY int32_t devsan_printf(Thread* thread, uint64_t format, uint64_t arguments,
+                                   uint32_t site) {
+  const PrintfContext context = {thread->context, thread->scratch, thread->frames, site};
   return Printf(format, arguments, ResolveForPrintf, &context);
 }
 
@@ -97,11 +102,9 @@ DEVSAN_ENTRY void devsan_loop_turn(Thread* thread, uint32_t waits, uint32_t stat
   }
 }
 
-#ifdef __x86_64__
 DEVSAN_ENTRY void devsan_stop_point(const Thread* thread, uint32_t site) {
   InterruptIfAsked(thread->context.lane, site);
 }
-#endif
 
 // Addresses
 

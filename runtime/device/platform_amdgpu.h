@@ -170,6 +170,9 @@ DEVSAN_INLINE bool AnyInWarpHas(const Lane* /*lane*/, uint32_t /*mask*/, uint32_
   return Ballot((mine & news) != 0) != 0;
 }
 
+// The windows of shared and local memory lie above 2^48.
+DEVSAN_INLINE uint64_t NarrowAddress(uint64_t address) { return address >> 47 == 0 ? address : 0; }
+
 // A lane that waits for a lock would hold up the lane of its wavefront that has it.
 template <typename Function>
 DEVSAN_INLINE void OneLaneAtATime(uint32_t my_lane, Function function) {

@@ -27,6 +27,9 @@ DEVSAN_INLINE bool IsLocal(const Lane* lane, uint64_t address) {
   return address >= lane->stack_begin && address < lane->stack_end;
 }
 
+// An address that leaves the top 17 bits free, or else zero.
+DEVSAN_INLINE uint64_t NarrowAddress(uint64_t address) { return address; }
+
 // The workspace of a cooperative launch, if the driver made it and so the host knows nothing of it.
 DEVSAN_INLINE uint64_t DriverGridWorkspace() { return 0; }
 
@@ -105,6 +108,12 @@ DEVSAN_INLINE bool AnyInWarpHas(const Lane* lane, uint32_t /*mask*/, uint32_t /*
 
 // The lowest lane runs first after a warp operation, so there is nothing to wait for.
 DEVSAN_INLINE void WaitForLowestLane(uint32_t /*mask*/) {}
+
+// Calls `function` so that it may wait for other lanes of the warp.
+template <typename Function>
+DEVSAN_INLINE void OneLaneAtATime(uint32_t /*my_lane*/, Function function) {
+  function();
+}
 
 DEVSAN_INLINE void Yield(Lane* lane, bool idle, bool host_visible, uint32_t site) {
   abi::devsan_cpu_poll(lane, idle, host_visible, site);

@@ -14,6 +14,9 @@ DEVSAN_INLINE uint64_t LoadAfter(const uint64_t* word, uint64_t token, Reach rea
   return Load(word + (token == ~uint64_t{0} ? 1 : 0), reach);
 }
 
+// A GPU cannot say where a stopped thread was.
+DEVSAN_INLINE void InterruptIfAsked(Lane* /*lane*/, uint32_t /*site*/) {}
+
 // A slot starts with the number of its block's threads that have not ended. There are more slots
 // than resident blocks, so the search ends.
 DEVSAN_INLINE uint32_t ClaimScratchSlot(const abi::Launch& launch) {

@@ -35,6 +35,7 @@ DEVSAN_INLINE uint32_t BlockThreads(const Lane* /*lane*/) {
          __nvvm_read_ptx_sreg_ntid_z();
 }
 
+DEVSAN_INLINE uint64_t NarrowAddress(uint64_t address) { return address; }
 DEVSAN_INLINE uint32_t SharedOrigin() {
   return static_cast<uint32_t>(reinterpret_cast<uint64_t>(devsan_shared));
 }
@@ -238,6 +239,11 @@ DEVSAN_INLINE bool AnyInWarpHas(const Lane* /*lane*/, uint32_t mask, uint32_t mi
 }
 DEVSAN_INLINE void WaitForLowestLane(uint32_t mask) {
   Warp(nullptr, abi::WarpOp::kSync, mask, 0, 0, 0, 0);
+}
+
+template <typename Function>
+DEVSAN_INLINE void OneLaneAtATime(uint32_t /*my_lane*/, Function function) {
+  function();
 }
 
 DEVSAN_INLINE void Yield(Lane* /*lane*/, bool /*idle*/, bool /*host_visible*/, uint32_t /*site*/) {}

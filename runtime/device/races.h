@@ -67,6 +67,8 @@ class StampOrder {
   // Whether `mine` can take the place of `old`: whatever races with that races with this too.
   DEVSAN_INLINE bool Supersedes(uint64_t mine, uint64_t old) const {
     if (!IsBefore(old)) return false;
+    // Only this block sees its shared memory, so nothing can race with what its barrier followed.
+    if (shared_ && IsBeforeBarrier(old)) return true;
     return devsan_traits.has_atomics == 0 || SameClass(old, mine) || old == 0 ||
            !SameLaunch(old, mine);
   }

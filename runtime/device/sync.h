@@ -55,12 +55,14 @@ DEVSAN_INLINE uint32_t BlockBarrier(Thread& thread, abi::BarrierOp op, uint32_t 
   return result;
 }
 
+// `threads` is zero for the whole block.
 DEVSAN_INLINE uint32_t NamedBarrier(Thread& thread, abi::BarrierOp op, uint32_t id,
                                     uint32_t threads, bool predicate, uint32_t site) {
   if (Enabled(abi::kCheckRaces)) {
-    SendInOrder(
-        thread,
-        {.kind = abi::RecordKind::kBarrierArrive, .site = site, .operand = id, .detail = threads});
+    SendInOrder(thread, {.kind = abi::RecordKind::kBarrierArrive,
+                         .site = site,
+                         .operand = id,
+                         .detail = threads != 0 ? threads : BlockThreads(thread.context.lane)});
     Tick(thread, thread.clocks.now);
   }
   const uint32_t result =
@@ -149,7 +151,7 @@ DEVSAN_INLINE bool MovesBits(abi::WarpOp op) {
          op == abi::WarpOp::kWaveBallot;
 }
 
-// Returns the result's unwritten bits, then their origin.
+// These return the result's unwritten bits, then their origin.
 using WordPair = uint64_t __attribute__((vector_size(16)));
 DEVSAN_INLINE WordPair MoveUnwritten(Lane* lane, abi::WarpOp op, WarpOperands in, uint32_t site) {
   uint64_t unwritten = Warp(lane, op, in.mask, in.unwritten, in.source, in.clamp, site);
@@ -166,6 +168,14 @@ DEVSAN_INLINE WordPair MoveUnwritten(Lane* lane, abi::WarpOp op, WarpOperands in
       static_cast<uint32_t>(Warp(lane, op, in.mask, in.origin, in.source, in.clamp, site));
   const uint64_t high = Warp(lane, op, in.mask, in.origin >> 32, in.source, in.clamp, site);
   return WordPair{unwritten, high << 32 | low};
+}
+
+// For a vote, match or reduction, whose result in each lane is computed from every lane's value.
+DEVSAN_INLINE WordPair SpreadUnwritten(Lane* lane, abi::WarpOp op, WarpOperands in, uint32_t site) {
+  in.unwritten = in.unwritten != 0 ? 1 : 0;
+  const WordPair lanes = MoveUnwritten(lane, abi::WarpOp::kBallot, in, site);
+  const bool bit_for_each_lane = op == abi::WarpOp::kMatchAny && in.unwritten == 0;
+  return WordPair{bit_for_each_lane ? lanes[0] : ~uint64_t{0}, lanes[1] | kComputed};
 }
 
 DEVSAN_INLINE uint64_t WarpOperation(Thread& thread, abi::WarpOp op, WarpOperands& operands,
@@ -185,21 +195,20 @@ DEVSAN_INLINE uint64_t WarpOperation(Thread& thread, abi::WarpOp op, WarpOperand
     return static_cast<uint32_t>(operands.value);
   }
 
-  const bool moves_bits = Enabled(abi::kCheckUnwritten) && MovesBits(op);
-  const uint32_t news = thread.news | (moves_bits && operands.unwritten != 0 ? kHasUnwritten : 0);
-  if (moves_bits || Enabled(abi::kCheckRaces)) OfferToWarp(lane, {thread.clocks.now, news});
+  const bool has_value =
+      Enabled(abi::kCheckUnwritten) && op != abi::WarpOp::kSync && op != abi::WarpOp::kWaveSync;
+  const uint32_t news = thread.news | (has_value && operands.unwritten != 0 ? kHasUnwritten : 0);
+  if (has_value || Enabled(abi::kCheckRaces)) OfferToWarp(lane, {thread.clocks.now, news});
   const uint64_t result =
       Warp(lane, op, mask, operands.value, operands.source, operands.clamp, site);
-  const bool any_unwritten = moves_bits && AnyInWarpHas(lane, mask, news, kHasUnwritten);
+  const bool any_unwritten = has_value && AnyInWarpHas(lane, mask, news, kHasUnwritten);
   if (Enabled(abi::kCheckRaces)) AdvanceWarpClocks(thread, party, site);
 
   if (__builtin_expect(any_unwritten, 0)) {
-    const WordPair moved = MoveUnwritten(lane, op, operands, site);
-    operands.unwritten = moved[0];
-    operands.origin = moved[1];
-  } else if (!moves_bits && operands.unwritten != 0) {
-    operands.unwritten = ~0U;
-    operands.origin |= kComputed;
+    const WordPair shadow = MovesBits(op) ? MoveUnwritten(lane, op, operands, site)
+                                          : SpreadUnwritten(lane, op, operands, site);
+    operands.unwritten = shadow[0];
+    operands.origin = shadow[1];
   }
   return result;
 }

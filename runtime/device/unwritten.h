@@ -33,7 +33,15 @@ class Bits {
   }
 
   DEVSAN_INLINE bool Any() const { return (words_[0] | words_[1] | words_[2] | words_[3]) != 0; }
-  DEVSAN_INLINE uint32_t FirstWord() const { return static_cast<uint32_t>(words_[0]); }
+  // The first 32 bits that start with kComputedTag, or zero.
+  DEVSAN_INLINE uint32_t FindTagged() const {
+    uint32_t found = 0;
+    for (uint32_t i = (size_ + 3) / 4; i-- != 0;) {
+      const auto word = static_cast<uint32_t>(words_[i / 2] >> i % 2 * 32);
+      if (word % 256 == kComputedTag) found = word;
+    }
+    return found;
+  }
   // Every 32 bits that are not all zero become `pattern`.
   DEVSAN_INLINE void Replace(uint32_t pattern) {
     if (size_ < 4) pattern &= (1U << size_ * 8) - 1;
@@ -72,6 +80,13 @@ class Bits {
   uint32_t size_;
 };
 
+// A volatile or atomic access passes a GPU's first cache by, and the plain access of its shadow
+// does not.
+DEVSAN_INLINE bool MayOvertakeShadow(const Access& access) {
+  return !kIsVirtualDevice && access.info.strength != abi::Strength::kPlain &&
+         access.info.space != abi::Space::kShared && access.info.space != abi::Space::kLocal;
+}
+
 // Call it before the access itself, so that whoever sees the value also sees its state.
 DEVSAN_INLINE void StoreUnwritten(const Thread& thread, const Access& access,
                                   const abi::ObjectView& view, Bits bits, uint64_t origin) {
@@ -85,21 +100,29 @@ DEVSAN_INLINE void StoreUnwritten(const Thread& thread, const Access& access,
     const uint32_t site = access.size >= 4 ? origin >> kOriginSiteShift : 0xFFFF;
     bits.Replace(global ? 0 : 0xFF000000 | site << 8 | kComputedTag);
   }
-  if (view.written != nullptr) bits.StoreInverse(view.written + (access.address - view.begin));
+  if (view.written == nullptr) return;
+  bits.StoreInverse(view.written + (access.address - view.begin));
+  if (MayOvertakeShadow(access)) Order(Reach::kDevice);
 }
 
 DEVSAN_INLINE Bits LoadUnwritten(const Access& access, const abi::ObjectView& view) {
   Bits bits(access.size);
-  if (view.written != nullptr) bits.LoadInverse(view.written + (access.address - view.begin));
+  if (view.written == nullptr) return bits;
+  const uint8_t* written = view.written + (access.address - view.begin);
+  bits.LoadInverse(written);
+  if (MayOvertakeShadow(access) && __builtin_expect(bits.Any(), 0)) {
+    Order(Reach::kDevice);
+    bits.LoadInverse(written);
+  }
   return bits;
 }
 
 // Also turns a tagged word back into plain unwritten bits.
 DEVSAN_INLINE uint64_t OriginOf(const Access& access, Bits& bits) {
-  const uint64_t here = uint64_t{access.site} << kOriginSiteShift | access.address;
-  const uint32_t word = bits.FirstWord();
-  if (access.info.space == abi::Space::kGlobal || __builtin_expect(word % 256 != kComputedTag, 1))
-    return here;
+  const uint64_t here = uint64_t{access.site} << kOriginSiteShift | NarrowAddress(access.address);
+  if (access.info.space == abi::Space::kGlobal || __builtin_expect(!bits.Any(), 1)) return here;
+  const uint32_t word = bits.FindTagged();
+  if (word == 0) return here;
   bits.Replace(~0U);
   const uint64_t site = word >> 8 & 0xFFFF;
   return kComputed | (access.size >= 4 && site != 0xFFFF ? site << kOriginSiteShift : here);

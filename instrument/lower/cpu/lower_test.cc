@@ -37,8 +37,8 @@ TEST(LowerForCpuTest, ReadsSpecialRegisters) {
   const abi::CpuBlock block = {.index = {1, 2, 3},
                                .size = {40, 5, 2},
                                .grid_size = {7, 8, 9},
-                               .worker = 1,
-                               .workers = 2,
+                               .multiprocessor = 1,
+                               .multiprocessors = 2,
                                .grid_workspace = 0x1100000022};
   ExpectExamples({{"mov.u32 $0, %tid.x; r", 27},
                   {"mov.u32 $0, %tid.y; r", 1},

@@ -35,7 +35,7 @@ Failure Block::Prepare(const BlockPlan& plan) {
   std::ranges::copy(plan.block, size);
   std::ranges::copy(plan.grid, grid_size);
   dynamic_shared_size = plan.dynamic_shared_size;
-  workers = kMultiprocessors;
+  multiprocessors = kMultiprocessors;
   shared = shared_window_.data();
   scratch = scratch_memory_.data();
   grid_workspace = plan.grid_workspace;
@@ -86,7 +86,7 @@ void Block::Begin(uint64_t block_index) {
   index[0] = block_index % grid_size[0];
   index[1] = block_index / grid_size[0] % grid_size[1];
   index[2] = block_index / grid_size[0] / grid_size[1];
-  worker = block_index % kMultiprocessors;
+  multiprocessor = block_index % kMultiprocessors;
   if (plan_.scratch_size != 0) std::memset(scratch, 0, plan_.scratch_size);
 
   random_ = plan_.seed == 0 ? 0 : Scramble(plan_.seed, block_index);
