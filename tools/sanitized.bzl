@@ -7,24 +7,16 @@ load("@toolchain//:paths.bzl", "TOOLCHAIN")
 
 _SourcesInfo = provider(
     "What a library and its dependencies are made of.",
-    fields = {"units": "a depset of (source, compilation context, its ordinary object)"},
+    fields = {"units": "a depset of (source, compilation context)"},
 )
-
-def _object_of(source, sources, outputs):
-    name = source.basename.removesuffix(".cc") + ".pic.o"
-
-    # Bazel numbers sources that share a name, in their order.
-    namesakes = [file for file in sources if file.basename == source.basename]
-    return [file for file in outputs if file.basename == name][namesakes.index(source)]
 
 def _sources(target, ctx):
     if target.label.workspace_name or CcInfo not in target:
         return [_SourcesInfo(units = depset())]
     context = target[CcInfo].compilation_context
     sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.extension == "cc"]
-    outputs = target[OutputGroupInfo].compilation_outputs.to_list() if sources else []
     return [_SourcesInfo(units = depset(
-        [(source, context, _object_of(source, sources, outputs)) for source in sources],
+        [(source, context) for source in sources],
         transitive = [dep[_SourcesInfo].units for dep in getattr(ctx.rule.attr, "deps", [])],
     ))]
 
@@ -59,10 +51,7 @@ def _sanitized_library(ctx):
         [header],
     )
     objects = []
-    for source, context, ordinary in ctx.attr.library[_SourcesInfo].units.to_list():
-        if not source.short_path.startswith(tuple(ctx.attr.folders)):
-            objects.append(ordinary)
-            continue
+    for source, context in ctx.attr.library[_SourcesInfo].units.to_list():
         folders = context.quote_includes.to_list() + context.includes.to_list()
         objects.append(clang(
             source.short_path + ".o",
@@ -88,7 +77,6 @@ sanitized_library = rule(
     attrs = {
         "exports": attr.label(allow_single_file = True, doc = "Its version script."),
         "flags": attr.string_list(doc = "Such as -fsanitize=thread."),
-        "folders": attr.string_list(doc = "What to instrument. The rest is linked as it is."),
         "library": attr.label(aspects = [_sources_aspect], doc = "A cc_binary with linkshared."),
     },
 )

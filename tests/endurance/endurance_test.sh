@@ -74,7 +74,7 @@ wait $! || true
 expect 0 'would take days' cat log
 expect 1 '' grep 'has run for' log
 
-# The cache: shared by parallel runs, damaged, and read-only. runtime/core tests its size limit.
+# The cache: shared by parallel runs, damaged, and read-only. runtime/compilation tests its size limit.
 export DEVSAN_CACHE_DIR=$scratch/shared
 expect 0 '' sh -c "seq 6 | xargs -P 6 -I{} sanitizer-run '$app' fit"
 expect 0 '^drwx------(\s-rw-------)+$' stat -c %A shared shared/*
