@@ -152,6 +152,7 @@ assemble() {
 # registers that keep as many blocks resident as without its cold paths.
 register_limit() {
   local lean blocks
+  grep -q '// cold path' "$1" # As runtime/abi/cold_paths.h has it.
   sed 's|// cold path|exit;|' "$1" >lean.ptx
   lean=$(assemble lean.ptx "$2" | awk '{ print $1 }')
   blocks=$((lean <= 32 ? 8 : 32 / ((lean + 7) / 8)))

@@ -369,3 +369,34 @@ TWINS(nvtx_region_used_after_it_is_unregistered) {
   return pool.At(8) == 1 && pool.At(0) == 0;
 }
 #endif
+
+__global__ void TouchPiece(int* piece) {
+  *piece = 1;  // BUG
+}
+
+// expect: use-after-free
+TWINS(piece_of_a_pool_that_was_freed_on_its_stream) {
+  int* pool = nullptr;
+  cudaMallocAsync(&pool, kBytes, nullptr);
+  devsan::PoolAllocated(pool + kCount / 2, kBytes / 2);
+  TouchPiece<<<1, 1>>>(pool + kCount / 2);
+  if (!kFixed) cudaFreeAsync(pool, nullptr);
+  TouchPiece<<<1, 1>>>(pool + kCount / 2);
+  return true;
+}
+
+__device__ __noinline__ int Descend(int depth, int at) {  // NOLINT(misc-no-recursion)
+  volatile int frame[64];
+  frame[at] = 1;
+  return depth == 0 ? 0 : Descend(depth - 1, at) + frame[at];
+}
+
+__global__ void DescendFrom(int depth, int* out) { *out = Descend(depth, threadIdx.x); }
+
+// skip on cuda: a GPU has no room for such stacks
+CASE(stack_size_follows_its_limit) {
+  Array<int> out(1);
+  cudaDeviceSetLimit(cudaLimitStackSize, 400000);
+  DescendFrom<<<1, 1>>>(1200, out);
+  return out.At(0) == 1200;
+}

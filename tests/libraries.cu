@@ -214,3 +214,23 @@ TWINS(grid_barrier) {
   }
   return out.Holds([](int i) { return 191 - i; });
 }
+
+CASE(graph_node_stays_cooperative_when_its_parameters_change) {
+  Array<int> scratch(192, Zero), out(192);
+  int* pointers[] = {scratch, out};
+  void* arguments[] = {&pointers[0], &pointers[1]};
+  const cudaKernelNodeParams kernel = {reinterpret_cast<void*>(ReverseAcrossGrid<true>), 3, 64, 0,
+                                       arguments};
+  cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+  cudaLaunchCooperativeKernel(kernel.func, 3, 64, arguments, 0, cudaStreamPerThread);
+  cudaGraph_t graph;
+  cudaStreamEndCapture(cudaStreamPerThread, &graph);
+  cudaGraphNode_t node;
+  size_t count = 1;
+  cudaGraphGetNodes(graph, &node, &count);
+  cudaGraphExec_t instance;
+  cudaGraphInstantiate(&instance, graph);
+  cudaGraphExecKernelNodeSetParams(instance, node, &kernel);
+  cudaGraphLaunch(instance, nullptr);
+  return out.Holds([](int i) { return 191 - i; });
+}

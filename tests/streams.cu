@@ -436,3 +436,111 @@ CASE(copy_of_what_a_kernel_that_is_left_out_will_write) {
   *static_cast<volatile int*>(go) = 1;
   return Finished() && data.Holds(All(5));
 }
+
+__global__ void Idle() {}
+
+void LaunchForkedGraph(cudaStream_t stream) {
+  Stream branch;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  Order(stream, branch);
+  Idle<<<1, 1, 0, stream>>>();
+  Idle<<<1, 1, 0, branch>>>();
+  Order(branch, stream);
+  cudaGraph_t graph;
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphExec_t instance;
+  cudaGraphInstantiateWithFlags(&instance, graph, 0);
+  cudaGraphLaunch(instance, stream);
+}
+
+__global__ void WriteAll(int* out) {
+  out[threadIdx.x] = 1;  // BUG
+}
+
+__global__ void ReadAll(const int* in, int* out) {
+  out[threadIdx.x] = in[threadIdx.x];  // BUG
+}
+
+// expect: stream-race
+TWINS(graphs_with_branches_do_not_order_their_streams) {
+  Array<int> data(kCount, Zero), out(kCount);
+  Stream first, second;
+  WriteAll<<<1, kCount, 0, first>>>(data);
+  LaunchForkedGraph(first);
+  LaunchForkedGraph(second);
+  if (kFixed) Order(first, second);
+  ReadAll<<<1, kCount, 0, second>>>(data, out);
+  return Finished() && out.Holds(All(1));
+}
+
+__global__ void CopyFirst(const int* in, int* out) {
+  *out = *in;  // BUG
+}
+
+__global__ void SetFirst(int* out) {
+  *out = 1;  // BUG
+}
+
+// expect: stream-race
+TWINS(read_before_the_default_stream_is_first_used) {
+  Pinned data(0), out(1);
+  Stream side(kFixed ? cudaStreamDefault : cudaStreamNonBlocking);
+  CopyFirst<<<1, 1, 0, side>>>(data, out);
+  SetFirst<<<1, 1>>>(data);
+  return Finished() && out[0] == 0;
+}
+
+__global__ void Meet() { __syncthreads(); }
+
+// Stamps run out after about a thousand launches that have barriers.
+CASE(kernel_waits_for_the_last_of_many_launches) {
+  Array<int> data(kCount, Zero), go(1, Zero);
+  Stream waiting, busy;
+  SetWhenTold<<<1, kCount, 0, waiting>>>(go, data);
+  for (int i = 0; i < 1100; ++i) Meet<<<1, 256, 0, busy>>>();
+  Set<<<1, 1, 0, busy>>>(go, 1);
+  return Finished() && data.Holds(All(5));
+}
+
+__global__ void SetBeforeCopy(int* out) {
+  out[threadIdx.x] = 5;  // BUG
+}
+
+// expect: stream-race
+// options: --virtual-devices 2
+// skip on cuda: it needs two devices
+TWINS(copy_between_devices_follows_both) {
+  Array<int> source(kCount, Zero);
+  SetBeforeCopy<<<1, kCount>>>(source);
+  cudaSetDevice(1);
+  Array<int> copy(kCount);
+  Stream side;
+  cudaStream_t stream = kFixed ? nullptr : cudaStream_t{side};
+  cudaMemcpyAsync(copy, source, kBytes, cudaMemcpyDeviceToDevice, stream);  // BUG
+  return Finished() && copy.Holds(All(5));
+}
+
+CASE(stream_gets_the_place_of_one_that_has_ended) {
+  Array<int> data(kCount, Zero), untouched(1);
+  cudaDeviceSynchronize();
+  cudaMemset(untouched, 0, sizeof(int));
+  for (int i = 0; i < 20; ++i) {
+    Stream brief;
+    Increment<<<1, kCount, 0, brief>>>(data);
+    cudaStreamSynchronize(brief);
+  }
+  return data.Holds(All(20));
+}
+
+#ifndef __HIP__
+// skip on hip: its prefetch has other parameters
+CASE(prefetch_on_the_default_stream_orders_blocking_streams) {
+  int* data = nullptr;
+  cudaMallocManaged(&data, kBytes);
+  Stream first(cudaStreamDefault), second(cudaStreamDefault);
+  Set<<<1, kCount, 0, first>>>(data, 1);
+  cudaMemPrefetchAsync(data, kBytes, {cudaMemLocationTypeDevice, 0}, 0);
+  Increment<<<1, kCount, 0, second>>>(data);
+  return Finished() && data[0] == 2;
+}
+#endif

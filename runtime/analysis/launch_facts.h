@@ -43,7 +43,6 @@ struct LaunchFacts {
   int device = 0;
   uint64_t stream = 0;
   HostStack host_stack;
-  uint32_t process_id = 0;
   HostThread host_thread;
 
   int WarpBits() const { return std::countr_zero(description->warp_size); }

@@ -112,6 +112,7 @@ cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
     TuningOf(call.device()).limits[limit] = value;
     if (limit == cudaLimitPrintfFifoSize) call.device().backend().SetPrintfBufferSize(value);
     if (limit == cudaLimitMallocHeapSize && !UsesHip()) call.device().set_heap_limit(value);
+    if (limit == cudaLimitStackSize) call.device().backend().SetStackSize(value);
     return Status();
   });
 }

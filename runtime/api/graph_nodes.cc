@@ -203,6 +203,12 @@ Status ChangeNode(Call& call, const cudaGraphExec_t* instance, cudaGraphNode_t h
   if (node->operations.front().index() != operations.front().index()) {
     return InvalidValue("the node is of another type");
   }
+  // These are the node's attributes, and not among its parameters.
+  if (auto* launch = std::get_if<KernelLaunch>(&operations.front())) {
+    const auto& old = std::get<KernelLaunch>(node->operations.front());
+    launch->cooperative = old.cooperative;
+    launch->cluster = old.cluster;
+  }
   node->operations = std::move(operations);
   node->call = call.site();
   return {};

@@ -17,9 +17,7 @@ struct sigaction previous_action;
 void Report(uint64_t address, const mcontext_t& machine) {
   std::optional<ObjectInfo> object = watched_runtime->allocations.Describe(address, false);
   if (!object) return;
-  const bool is_on_device = object->kind != ObjectKind::kPinnedAllocation &&
-                            object->kind != ObjectKind::kManagedAllocation &&
-                            object->kind != ObjectKind::kRegisteredHostMemory;
+  const bool is_on_device = !IsHostKind(object->kind);
   if (!is_on_device && !object->freed) return;
 
   CallSite site = CallSite::Here("");

@@ -2,6 +2,7 @@
 #include "runtime/api/call.h"
 #include "runtime/api/session.h"
 #include "runtime/core/memory_calls.h"
+#include "runtime/core/stream_calls.h"
 
 namespace devsan::api {
 namespace {
@@ -49,7 +50,11 @@ Status CheckHint(Call& call, const void* pointer, size_t size) {
 
 Status Prefetch(Call& call, const void* pointer, size_t size, cudaStream_t stream) {
   DEVSAN_TRY(CheckHint(call, pointer, size));
-  return call.Submit(stream, {});
+  std::shared_ptr<Queue> queue;
+  DEVSAN_TRY(call.FindQueue(stream, queue));
+  // It does nothing, but like any work on the default stream it orders the blocking streams.
+  if (queue->kind != StreamKind::kDefault) return {};
+  return call.Submit(stream, {AwaitEvent{std::make_shared<Event>()}});
 }
 
 cudaMemoryType TypeOf(const Allocation& allocation) {
@@ -170,10 +175,13 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 }
 
 cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, cudaMemLocation /*location*/,
-                                 unsigned /*flags*/, cudaStream_t stream) {
-  // CUDA 12 has the stream in place of the flags.
-  return Serve(
-      [&](Call& call) { return Prefetch(call, pointer, size, UsesCuda12() ? nullptr : stream); });
+                                 unsigned flags, cudaStream_t stream) {
+  return Serve([&](Call& call) {
+    if (!UsesCuda12()) return Prefetch(call, pointer, size, stream);
+    // CUDA 12 has the stream in place of the flags. Its low half tells whether it is the default.
+    return flags <= AddressOf(cudaStreamLegacy) ? Prefetch(call, pointer, size, nullptr)
+                                                : CheckHint(call, pointer, size);
+  });
 }
 
 cudaError_t cudaMemPrefetchAsync_v2(const void* pointer, size_t size, cudaMemLocation /*location*/,

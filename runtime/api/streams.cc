@@ -107,7 +107,7 @@ cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
   return Serve([&](Call& call) {
-    return AskStream(call, stream, id, [](const Queue& queue) { return queue.id; });
+    return AskStream(call, stream, id, [](const Queue& queue) { return queue.serial; });
   });
 }
 

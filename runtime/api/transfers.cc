@@ -53,11 +53,47 @@ class Layers {
   size_t depth_;
 };
 
+// Has the current device's default stream wait for that of `ordinal`, or the other way round.
+Status OrderWithDevice(Call& call, int ordinal, bool before) {
+  Device* other = nullptr;
+  DEVSAN_TRY(call.FindDevice(ordinal, other));
+  if (other == &call.device()) return {};
+  std::shared_ptr<Queue> first;
+  std::shared_ptr<Queue> second;
+  DEVSAN_TRY(DefaultQueue(call.runtime(), *other, first));
+  DEVSAN_TRY(call.FindQueue(nullptr, second));
+  if (!before) std::swap(first, second);
+  const auto event = std::make_shared<Event>(Event{.device = first->device, .timed = false});
+  DEVSAN_TRY(Enqueue(call.runtime(), first, RecordEvent{event}));
+  return Enqueue(call.runtime(), second, AwaitEvent{event});
+}
+
+// The two devices whose memory a copy on the default stream joins, or nothing.
+std::vector<int> DevicesJoinedBy(Call& call, const Region& to, const Region& from,
+                                 cudaStream_t stream) {
+  std::shared_ptr<Queue> queue;
+  if (call.runtime().devices.size() == 1 || !call.FindQueue(stream, queue).ok() ||
+      queue->kind != StreamKind::kDefault) {
+    return {};
+  }
+  std::vector<int> devices;
+  for (const uint64_t address : {to.begin, from.begin}) {
+    const std::shared_ptr<Allocation> end = call.runtime().allocations.Find(address, false);
+    if (!end || end->IsHostVisible()) return {};
+    devices.push_back(end->device->index());
+  }
+  return devices[0] != devices[1] ? devices : std::vector<int>();
+}
+
 Status CopyRegions(Call& call, const Region& to, const Region& from, cudaMemcpyKind kind,
                    cudaStream_t stream, Pace pace) {
   Operations operations;
   DEVSAN_TRY(AddCopy(operations, to, from, kind));
-  return call.Submit(stream, std::move(operations), pace);
+  const std::vector<int> joined = DevicesJoinedBy(call, to, from, stream);
+  for (const int device : joined) DEVSAN_TRY(OrderWithDevice(call, device, true));
+  DEVSAN_TRY(call.Submit(stream, std::move(operations), pace));
+  for (const int device : joined) DEVSAN_TRY(OrderWithDevice(call, device, false));
+  return {};
 }
 
 Status CopyBytes(Call& call, void* to, const void* from, size_t size, cudaMemcpyKind kind,
@@ -97,21 +133,6 @@ Status CheckDevices(Call& call, int first, int second) {
   Device* device = nullptr;
   DEVSAN_TRY(call.FindDevice(first, device));
   return call.FindDevice(second, device);
-}
-
-// Has the current device's default stream wait for that of `ordinal`, or the other way round.
-Status OrderWithDevice(Call& call, int ordinal, bool before) {
-  Device* other = nullptr;
-  DEVSAN_TRY(call.FindDevice(ordinal, other));
-  if (other == &call.device()) return {};
-  std::shared_ptr<Queue> first;
-  std::shared_ptr<Queue> second;
-  DEVSAN_TRY(DefaultQueue(call.runtime(), *other, first));
-  DEVSAN_TRY(call.FindQueue(nullptr, second));
-  if (!before) std::swap(first, second);
-  const auto event = std::make_shared<Event>(Event{.device = first->device, .timed = false});
-  DEVSAN_TRY(Enqueue(call.runtime(), first, RecordEvent{event}));
-  return Enqueue(call.runtime(), second, AwaitEvent{event});
 }
 
 }  // namespace

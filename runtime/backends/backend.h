@@ -100,6 +100,10 @@ class Stream {
   virtual void* NativeHandle() = 0;
 };
 
+// As much as CUDA allows, and how much larger checks are taken to make it.
+inline constexpr uint64_t kMaxProgramStack = 512 << 10;
+inline constexpr uint64_t kStackGrowth = 8;
+
 // How a stream relates to the vendor's default stream, on which unseen libraries may work.
 enum class StreamKind : uint8_t { kDefault, kBlocking, kNonBlocking };
 
@@ -130,6 +134,8 @@ class Backend {
                                                      const abi::KernelDescription& description,
                                                      const abi::KernelImage& image) = 0;
 
+  // What a thread of a recursive kernel needs at least, before its checks enlarge its frames.
+  virtual void SetStackSize(uint64_t size) = 0;
   // A device that prints at once has no such buffer.
   virtual void SetPrintfBufferSize(uint64_t /*size*/) {}
 

@@ -84,7 +84,9 @@ void CodeCache::Store(std::string_view key, std::string_view value) const {
       std::rename(draft.c_str(), path.c_str()) != 0) {
     unlink(draft.c_str());
   }
-  EvictOldest();
+  // Listing a full folder costs more than compiling, so it happens about once for every 64th of the
+  // limit that is stored. The key is the die, since no count outlives a run.
+  if (XXH3_64bits(key.data(), key.size()) % (size_limit_ / 64 + 1) <= value.size()) EvictOldest();
 }
 
 void CodeCache::EvictOldest() const {

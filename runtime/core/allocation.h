@@ -17,6 +17,11 @@
 
 namespace devsan {
 
+constexpr bool IsHostKind(ObjectKind kind) {
+  return kind == ObjectKind::kPinnedAllocation || kind == ObjectKind::kManagedAllocation ||
+         kind == ObjectKind::kRegisteredHostMemory;
+}
+
 class SharedMemory;
 
 // What reports say about an allocation, a variable or a piece of a pool.

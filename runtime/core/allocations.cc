@@ -66,11 +66,6 @@ class Nearest {
   uint64_t distance_ = ~uint64_t{0};
 };
 
-bool IsHostKind(ObjectKind kind) {
-  return kind == ObjectKind::kPinnedAllocation || kind == ObjectKind::kManagedAllocation ||
-         kind == ObjectKind::kRegisteredHostMemory;
-}
-
 }  // namespace
 
 const Object* FindPiece(const Allocation& allocation, uint64_t address) {

@@ -62,7 +62,7 @@ class Collector::Analysis : public ProgramView {
   void Report(Finding finding) override {
     const auto reads = [](const Access& access) { return access.type == AccessType::kRead; };
     if ((finding.kind == FindingKind::kDataRace || finding.kind == FindingKind::kStreamRace) &&
-        (launch_->facts.reported & abi::kCheckRaces) != 0 &&
+        finding.severity == Severity::kError && (launch_->facts.reported & abi::kCheckRaces) != 0 &&
         std::ranges::any_of(finding.accesses, reads)) {
       const std::scoped_lock lock(collector_.racy_mutex_);
       collector_.racy_allocations_.insert(launch_->modified.begin(), launch_->modified.end());
@@ -97,6 +97,13 @@ Collector::~Collector() = default;
 bool Collector::MayHoldRacyReads(uint64_t allocation_begin) const {
   const std::scoped_lock lock(racy_mutex_);
   return all_racy_ || racy_allocations_.contains(allocation_begin);
+}
+
+void Collector::ForgetFlags() {
+  const std::scoped_lock lock(flag_board_.mutex);
+  // `clear` would keep the buckets.
+  if (!flag_board_.flags.empty()) flag_board_.flags = decltype(flag_board_.flags)();
+  flag_board_.inheritances.clear();
 }
 
 PollingThread::Outcome Collector::Poll() {
@@ -212,6 +219,7 @@ void Collector::Finish(Device& device, const std::vector<std::shared_ptr<const L
     } else if (trace::Recorder* recorder = reports_.recorder()) {
       recorder->EndLaunch({.launch_id = launch->facts.id});
     }
+    if (device.FaultedBefore(launch->facts.id)) reports_.Report(LaunchAfterFault());
     kernels_.Retire(*launch);
   }
   ReportLost(device);

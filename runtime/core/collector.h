@@ -18,7 +18,12 @@
 
 namespace devsan {
 
-using Devices = std::vector<std::unique_ptr<Device>>;
+// The fault itself may be suppressed or expected, and the run must not then look complete.
+inline Notice LaunchAfterFault() {
+  return {.text =
+              "launches that followed a kernel's fault were not checked, since a GPU would not run "
+              "them; cudaDeviceReset clears the fault"};
+}
 
 // A driver call can block on a kernel that is waiting for room in its ring. So the collector's
 // thread never calls a back end, and no lock that it takes is held around such a call.
@@ -42,6 +47,9 @@ class Collector {
   // Whether a launch in which a read raced may have modified the allocation. The race then explains
   // any unwritten bytes in it.
   bool MayHoldRacyReads(uint64_t allocation_begin) const;
+
+  // Call while no launch is known, so none can meet an earlier one at a flag.
+  void ForgetFlags();
 
   // Takes the rest of the records of launches that have ended, reports what they show, and retires
   // them. It calls the back end, and is for one thread at a time.

@@ -12,14 +12,6 @@ namespace {
 constexpr uint64_t kPatienceNs = 30'000'000'000;
 
 DeviceLimits ReadLimits(Backend& backend) {
-  enum : uint8_t {  // Numbers of cudaDeviceAttr.
-    kMaxThreadsPerBlock = 1,
-    kMaxBlockDimX = 2,
-    kMaxGridDimX = 5,
-    kMaxSharedMemoryPerBlock = 8,
-    kMultiProcessorCount = 16,
-    kMaxSharedMemoryPerBlockOptin = 97,
-  };
   const auto get = [&](int attribute) {
     return static_cast<uint32_t>(backend.Attribute(attribute).value_or(0));
   };
@@ -29,7 +21,7 @@ DeviceLimits ReadLimits(Backend& backend) {
           .grid = get_three(kMaxGridDimX),
           .shared_size = get(kMaxSharedMemoryPerBlock),
           .opt_in_shared_size = get(kMaxSharedMemoryPerBlockOptin),
-          .multiprocessors = get(kMultiProcessorCount)};
+          .multiprocessors = get(kMultiprocessorCount)};
 }
 
 template <typename T, typename Holder>

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "runtime/abi/ring.h"
 #include "runtime/backends/backend.h"
@@ -17,6 +18,17 @@
 #include "runtime/core/status.h"
 
 namespace devsan {
+
+// The numbers for Backend::Attribute that the core needs.
+enum DeviceAttribute : uint8_t {
+  kMaxThreadsPerBlock = 1,
+  kMaxBlockDimX = 2,
+  kMaxGridDimX = 5,
+  kMaxSharedMemoryPerBlock = 8,
+  kMultiprocessorCount = 16,
+  kMaxThreadsPerMultiprocessor = 39,
+  kMaxSharedMemoryPerBlockOptin = 97,
+};
 
 struct DeviceLimits {
   uint32_t block_threads = 0;
@@ -104,5 +116,7 @@ class Device {
   std::atomic<uint64_t> fault_ = 0;  // The launch, times 2^32, plus the Code.
   std::atomic<uint64_t> peers_ = 0;
 };
+
+using Devices = std::vector<std::unique_ptr<Device>>;
 
 }  // namespace devsan

@@ -30,10 +30,7 @@ Status Record(Runtime& runtime, const std::shared_ptr<Queue>& queue,
 class GraphRun {
  public:
   GraphRun(Runtime& runtime, const Graph& graph, const std::shared_ptr<Queue>& queue)
-      : runtime_(runtime),
-        graph_(graph),
-        spare_(runtime, *queue->device),
-        lanes_{{queue, nullptr}} {}
+      : runtime_(runtime), graph_(graph), spare_(runtime, queue), lanes_{{queue, nullptr}} {}
 
   Status Enqueue() {
     DEVSAN_TRY(AssignLanes());

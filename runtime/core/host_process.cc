@@ -16,6 +16,7 @@
 #include <sstream>
 #include <string_view>
 
+#include "runtime/core/host_thread.h"
 #include "runtime/support/file.h"
 
 namespace devsan {
@@ -47,8 +48,6 @@ Waiters& TheWaiters() {
   static auto& waiters = *new Waiters;
   return waiters;
 }
-
-int64_t ThreadId() { return syscall(SYS_gettid); }
 
 std::string ReadProcFile(const std::filesystem::path& path) {
   return File(open(path.c_str(), O_RDONLY | O_CLOEXEC)).ReadAll();
@@ -95,13 +94,13 @@ bool IsReadable(uint64_t address, uint64_t size) {
 WaitingForDevice::WaitingForDevice() {
   Waiters& waiters = TheWaiters();
   const std::scoped_lock lock(waiters.mutex);
-  waiters.threads.insert(ThreadId());
+  waiters.threads.insert(ThisThreadId());
 }
 
 WaitingForDevice::~WaitingForDevice() {
   Waiters& waiters = TheWaiters();
   const std::scoped_lock lock(waiters.mutex);
-  waiters.threads.erase(waiters.threads.find(ThreadId()));
+  waiters.threads.erase(waiters.threads.find(ThisThreadId()));
   ++waiters.changes;
   waiters.stuck = false;
 }

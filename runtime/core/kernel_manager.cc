@@ -59,6 +59,11 @@ std::vector<std::shared_ptr<const Launch>> KernelManager::Pending(int device) co
   return launches;
 }
 
+bool KernelManager::empty() const {
+  const std::scoped_lock lock(mutex_);
+  return by_stamp_.empty();
+}
+
 size_t KernelManager::CountPending(int device) const {
   const std::scoped_lock lock(mutex_);
   const auto entry = pending_.find(device);

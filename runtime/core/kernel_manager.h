@@ -48,6 +48,8 @@ class KernelManager {
   // Oldest first.
   std::vector<std::shared_ptr<const Launch>> Pending(int device) const;
   size_t CountPending(int device) const;
+  // Whether no launch has stamps that may still be met.
+  bool empty() const;
 
  private:
   void DropOldestRetired();

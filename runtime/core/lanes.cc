@@ -6,18 +6,17 @@ namespace devsan {
 
 Lanes::~Lanes() {
   const Runtime::Lock lock = runtime_.Enter();
-  for (const std::shared_ptr<Queue>& queue : borrowed_) {
-    runtime_.spare_queues.emplace(&device_, queue);
-  }
+  parent_->spares.insert(parent_->spares.end(), borrowed_.rbegin(), borrowed_.rend());
 }
 
 Status Lanes::Take(std::shared_ptr<Queue>& queue) {
   if (borrowed_.size() < kMax) {
     Runtime::Lock lock = runtime_.Enter();
-    auto spare = runtime_.spare_queues.extract(&device_);
+    queue = parent_->spares.empty() ? nullptr : parent_->spares.back();
+    if (queue) parent_->spares.pop_back();
     lock.unlock();
-    queue = spare.empty() ? nullptr : spare.mapped();
-    if (!queue) DEVSAN_TRY(CreateQueue(runtime_, device_, StreamKind::kNonBlocking, queue));
+    if (!queue)
+      DEVSAN_TRY(CreateQueue(runtime_, *parent_->device, StreamKind::kNonBlocking, queue));
     borrowed_.push_back(queue);
   }
   queue = borrowed_[taken_++ % kMax];

@@ -2,19 +2,23 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "runtime/core/runtime.h"
 
 namespace devsan {
 
-// Borrows streams until it is destroyed. Its functions take the runtime's lock.
+// Borrows streams until it is destroyed, by when `parent` must follow all their work. Each stream
+// has spares of its own, since a spare brings its past along. Its functions take the runtime's
+// lock.
 class Lanes {
  public:
   // Beyond this many, streams are shared, which may hide a race but cannot make one up.
   static constexpr size_t kMax = 32;
 
-  Lanes(Runtime& runtime, Device& device) : runtime_(runtime), device_(device) {}
+  Lanes(Runtime& runtime, std::shared_ptr<Queue> parent)
+      : runtime_(runtime), parent_(std::move(parent)) {}
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
   ~Lanes();
@@ -23,7 +27,7 @@ class Lanes {
 
  private:
   Runtime& runtime_;
-  Device& device_;
+  std::shared_ptr<Queue> parent_;
   std::vector<std::shared_ptr<Queue>> borrowed_;
   size_t taken_ = 0;
 };

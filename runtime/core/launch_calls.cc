@@ -128,7 +128,10 @@ void Spoil(Runtime& runtime, const KernelLaunch& launch, const Device& device) {
 Status EnqueueAlone(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
                     const KernelLaunch& launch, std::shared_ptr<KernelCalls>& parent) {
   if (runtime.IsUnloading()) return Status::Reported(Code::kUnloading);
-  DEVSAN_TRY(queue->device->Health());
+  if (Status health = queue->device->Health(); !health.ok()) {
+    runtime.reports.Report(LaunchAfterFault());
+    return health;
+  }
   Status status = CompileAndStart(runtime, call, queue, launch, parent);
   if (status.ok()) return status;
   if (status.code == Code::kNoKernelImage) {
@@ -144,7 +147,7 @@ Status EnqueueAlone(Runtime& runtime, const CallSite& call, const std::shared_pt
 Status EnqueueDescendants(Runtime& runtime, CallSite call, std::shared_ptr<Queue> queue,
                           std::shared_ptr<KernelCalls> parent) {
   Device& device = *queue->device;
-  Lanes lanes(runtime, device);
+  Lanes lanes(runtime, queue);
   std::vector<ChildStep> stack;
   while (true) {
     if (parent) {

@@ -1,7 +1,5 @@
 #include "runtime/core/launcher.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <string>
@@ -118,7 +116,6 @@ class Launcher {
       if (usage.Modifies()) launch_->modified.push_back(allocation->begin);
     }
     if (!footprint_.everywhere.Any()) return;
-    runtime_.last_searching_launch = launch_->moment.tick;
     for (auto& [allocation, usage] : footprint_.roots) usage.Add(footprint_.everywhere);
   }
 
@@ -164,7 +161,11 @@ class Launcher {
     runtime_.stamps.Assign(moment, runtime_.races.FamiliarLaunches(moment, footprint_), header_);
     launch_->stamp_epoch = runtime_.stamps.epoch();
     if (launch_->stamp_epoch != epoch) {
-      runtime_.shadows.StartEpoch(launch_->stamp_epoch, runtime_.timeline.HorizonOf(nullptr));
+      // Clearing a plane must wait for its users, and one of another stream may be waiting for us.
+      // New planes need no wait, but a launch that searches the table would find them.
+      const Horizon pending = runtime_.timeline.HorizonOf(nullptr);
+      const bool replace = pending.markers.size() > 1 && !runtime_.HasSearchingLaunches();
+      runtime_.shadows.StartEpoch(launch_->stamp_epoch, pending, replace);
     }
     return std::nullopt;
   }
@@ -233,7 +234,6 @@ class Launcher {
                       .device = device_.index(),
                       .stream = queue_->number,
                       .host_stack = Frames(call_.stack),
-                      .process_id = static_cast<uint32_t>(getpid()),
                       .host_thread = call_.Thread()};
     const auto on_record = [&collector = runtime_.collector, &device = device_,
                             id = header_.id](abi::Record record) {
@@ -272,6 +272,7 @@ class Launcher {
          .progress = &launch_->progress});
     observed.Finish();
     DEVSAN_TRY(runtime_.End(*queue_, std::move(work)));
+    if (footprint_.everywhere.Any()) runtime_.searching_launches[queue_->id] = queue_->tail;
     if (failure &&
         (failure->kind == ErrorKind::kUnsupported || failure->kind == ErrorKind::kOutOfMemory)) {
       return ReportUnchecked(runtime_, call_, *request_.kernel, *failure);

@@ -168,8 +168,9 @@ std::shared_ptr<Allocation> FindAllocation(Runtime& runtime, Device& device, uin
   if (ours && ours->origin != Origin::kForeign) return nullptr;
   Allocation facts;
   facts.origin = Origin::kForeign;
-  facts.kind = memory->kind == MemoryKind::kPinned ? ObjectKind::kPinnedAllocation
-                                                   : ObjectKind::kDeviceAllocation;
+  facts.kind = memory->kind == MemoryKind::kPinned    ? ObjectKind::kPinnedAllocation
+               : memory->kind == MemoryKind::kManaged ? ObjectKind::kManagedAllocation
+                                                      : ObjectKind::kDeviceAllocation;
   facts.name = "a library";
   facts.size = memory->size;
   return Adopt(runtime, device, std::move(facts), *memory);

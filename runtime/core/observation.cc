@@ -1,19 +1,14 @@
 #include "runtime/core/observation.h"
 
 #include <algorithm>
-#include <sstream>
 #include <utility>
 
 #include "runtime/core/host_thread.h"
-#include "runtime/core/stream_races.h"
+#include "runtime/support/offload_bundle.h"
 #include "runtime/trace/conversion.h"
 
 namespace devsan {
 namespace {
-
-// As Backend::Attribute numbers them.
-constexpr int kMultiprocessors = 16;
-constexpr int kThreadsPerMultiprocessor = 39;
 
 thread_local ObservedCall* outermost_call = nullptr;
 
@@ -24,13 +19,7 @@ trace::CallEvent EventOf(trace::Recorder& recorder, const CallSite& site) {
 }
 
 std::string NameOf(const abi::Target& target) {
-  std::ostringstream name;
-  if (target.gfx != 0) {
-    name << "gfx" << std::hex << target.gfx;
-  } else {
-    name << "sm_" << target.architecture;
-  }
-  return name.str();
+  return target.gfx != 0 ? GfxName(target.gfx) : "sm_" + std::to_string(target.architecture);
 }
 
 }  // namespace
@@ -51,8 +40,8 @@ void ObserveDevices(trace::Recorder* recorder,
                       .reason = reason,
                       .architecture = NameOf(backend.Target()),
                       .memory = backend.TotalMemory(),
-                      .multiprocessors = attribute(kMultiprocessors),
-                      .threads_per_multiprocessor = attribute(kThreadsPerMultiprocessor)});
+                      .multiprocessors = attribute(kMultiprocessorCount),
+                      .threads_per_multiprocessor = attribute(kMaxThreadsPerMultiprocessor)});
   }
   recorder->Flush();  // Even the summary of a run that crashes at once names its device.
 }

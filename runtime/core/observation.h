@@ -8,13 +8,12 @@
 
 #include "runtime/core/allocation.h"
 #include "runtime/core/call_site.h"
+#include "runtime/core/footprint.h"
 #include "runtime/core/kernel_manager.h"
 #include "runtime/core/timeline.h"
 #include "runtime/trace/recorder.h"
 
 namespace devsan {
-
-struct Footprint;
 
 // `kind` is a value of --device, and `reason` says why `auto` chose it.
 void ObserveDevices(trace::Recorder* recorder,

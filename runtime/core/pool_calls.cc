@@ -10,7 +10,7 @@ namespace {
 // A launch that looks objects up as it runs must find them as they were when it was enqueued.
 std::shared_ptr<Allocation> FindToChange(Runtime& runtime, Runtime::Lock& lock, uint64_t address) {
   if (!runtime.allocations.Find(address, false)) return nullptr;
-  if (runtime.retirer.OldestPending() <= runtime.last_searching_launch) runtime.AwaitAll(lock);
+  runtime.AwaitSearchingLaunches(lock);
   const std::shared_ptr<Allocation> allocation = runtime.allocations.Find(address, false);
   return allocation && !allocation->IsFreed() && !runtime.IsUnloading() ? allocation : nullptr;
 }

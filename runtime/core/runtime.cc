@@ -181,6 +181,7 @@ void Runtime::LearnOrder(const VectorClock& clock) {
   if (settled >= forgettable_.second) {
     ReleaseFreedOnStreams(host, forgettable_.first);
     kernels.Forget(forgettable_.first);
+    if (kernels.empty()) collector.ForgetFlags();
     forgettable_ = {settled, timeline.now()};
   }
   ReleaseUnused();
@@ -211,11 +212,28 @@ Status Runtime::Drain(Lock& lock, const Queue& queue) {
   return HostWait(lock, {timeline.HorizonOf(queue).markers, {}}, *queue.device);
 }
 
-void Runtime::AwaitAll(Lock& lock) {
+void Runtime::AwaitAll(Lock& lock) { Await(lock, timeline.HorizonOf(nullptr).markers); }
+
+bool Runtime::HasSearchingLaunches() {
+  if (unloading_) return false;
+  return std::ranges::any_of(searching_launches,
+                             [](const auto& entry) { return !entry.second->Reached(); });
+}
+
+void Runtime::AwaitSearchingLaunches(Lock& lock) {
+  // Also for those that have ended: their records must be read against the table that they saw.
+  if (searching_launches.empty()) return;
+  std::vector<std::shared_ptr<Marker>> ends;
+  for (const auto& [stream, end] : searching_launches) ends.push_back(end);
+  Await(lock, ends);
+  std::erase_if(searching_launches,
+                [&](const auto& entry) { return std::ranges::count(ends, entry.second) != 0; });
+}
+
+void Runtime::Await(Lock& lock, const std::vector<std::shared_ptr<Marker>>& markers) {
   if (unloading_) return;
-  const Horizon horizon = timeline.HorizonOf(nullptr);
   lock.unlock();
-  const Failure failure = WaitFor(horizon.markers);
+  const Failure failure = WaitFor(markers);
   retirer.Poll();
   lock = Enter();
   static_cast<void>(Try(failure, *devices.front()));

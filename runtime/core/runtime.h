@@ -67,12 +67,14 @@ class Runtime {
   Status End(Queue& queue, PendingWork work = {});
   // Whether a library that we cannot see may be using the GPU's memory and streams.
   bool HasUnseenCode();
+  bool HasSearchingLaunches();
   // Takes an allocation out of use, and gives its memory back once pending work allows.
   void Release(const std::shared_ptr<Allocation>& allocation);
-  // These give the lock up for a while. The last three order nothing.
+  // These give the lock up for a while. All but the first order nothing.
   Status HostWait(Lock& lock, const Horizon& horizon, Device& device);
   Status Drain(Lock& lock, const Queue& queue);
   void AwaitAll(Lock& lock);
+  void AwaitSearchingLaunches(Lock& lock);
   void Throttle(Lock& lock, const Queue& queue);
   // Gives back buried memory, if that needs no wait.
   void ReleaseUnused();
@@ -110,14 +112,14 @@ class Runtime {
   StampRanges stamps;
   StreamRaces races;
   uint32_t launches = 0;
-  Tick last_searching_launch = 0;  // The last that may look objects up in the table.
-  Tick last_unseen_writer = 0;     // The last that may write anywhere, and leave no sign of it.
+  // By stream, the end of the last launch that may look objects up in the table.
+  std::map<StreamId, std::shared_ptr<Marker>> searching_launches;
+  Tick last_unseen_writer = 0;  // The last that may write anywhere, and leave no sign of it.
   std::map<std::pair<std::string, const Device*>, std::shared_ptr<Allocation>> lent_strings;
   std::map<const Device*, std::shared_ptr<Queue>> default_queues;
   uint64_t captures = 0;
   std::vector<std::shared_ptr<Queue>> capturing_queues;
-  std::multimap<const Device*, std::shared_ptr<Queue>> spare_queues;  // See Lanes.
-  std::map<uint64_t, std::shared_ptr<const Condition>> conditions;    // By handle.
+  std::map<uint64_t, std::shared_ptr<const Condition>> conditions;  // By handle.
   Horizon announced;  // The records of events that other processes can wait for.
   std::vector<std::shared_ptr<Allocation>> freed_on_streams;
   // By module and device, in the order of the module's description.
@@ -128,6 +130,7 @@ class Runtime {
   // NOLINTEND(misc-non-private-member-variables-in-classes)
 
  private:
+  void Await(Lock& lock, const std::vector<std::shared_ptr<Marker>>& markers);
   void LearnOrder(const VectorClock& clock);
   void ReleaseFreedOnStreams(const VectorClock& ended, Tick enqueued);
 

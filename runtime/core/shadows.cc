@@ -129,12 +129,16 @@ void Shadows::RelistPiece(Allocation& allocation, uint64_t begin) {
 }
 
 Failure Shadows::Hide(Allocation& allocation, Stream& stream) {
-  for (const std::unique_ptr<Device>& device : devices_) {
-    void* size = device->IsOpen() ? device->table().SizeOnDevice(allocation.begin) : nullptr;
-    if (size != nullptr)
-      DEVSAN_PASS_ON(stream.Fill(size, 0, sizeof(uint64_t), 1, sizeof(uint64_t)));
-  }
-  return std::nullopt;
+  const auto hide = [&](uint64_t begin) -> Failure {
+    for (const std::unique_ptr<Device>& device : devices_) {
+      void* size = device->IsOpen() ? device->table().SizeOnDevice(begin) : nullptr;
+      if (size != nullptr)
+        DEVSAN_PASS_ON(stream.Fill(size, 0, sizeof(uint64_t), 1, sizeof(uint64_t)));
+    }
+    return std::nullopt;
+  };
+  for (const auto& [begin, piece] : allocation.pieces) DEVSAN_PASS_ON(hide(begin));
+  return hide(allocation.begin);
 }
 
 void Shadows::SetState(Allocation& allocation, Written state) {
@@ -180,8 +184,9 @@ Failure Shadows::MakeWrittenPlane(Allocation& allocation) {
   return access.Flush();
 }
 
-void Shadows::StartEpoch(uint32_t epoch, const Horizon& pending) {
+void Shadows::StartEpoch(uint32_t epoch, const Horizon& pending, bool replace) {
   epoch_ = epoch;
+  replace_old_planes_ = replace;
   for (PerDevice& mine : per_device_) mine.clearing_waits_for = pending.markers;
 }
 
@@ -208,7 +213,11 @@ Failure Shadows::PrepareRacePlanes(Allocation& allocation, const Need& need) {
     for (ShadowPool::Block* plane : race_planes) Drop(planes, *plane);
     planes.cell_shift = need.cell_shift;
   }
-  if (std::exchange(planes.stamp_epoch, epoch_) != epoch_ && planes.writes) {
+  const bool is_old = std::exchange(planes.stamp_epoch, epoch_) != epoch_ && planes.writes;
+  if (is_old && replace_old_planes_ && !view_is_final) {
+    for (ShadowPool::Block* plane : race_planes) Drop(planes, *plane);
+    Relist(allocation);
+  } else if (is_old) {
     Result<Stream*> clearing = ClearingStream(*planes.owner);
     if (!clearing) return clearing.error();
     for (const ShadowPool::Block* plane : race_planes) {

@@ -9,7 +9,7 @@
 #include "runtime/abi/object.h"
 #include "runtime/abi/program.h"
 #include "runtime/core/allocations.h"
-#include "runtime/core/collector.h"
+#include "runtime/core/device.h"
 #include "runtime/core/graveyard.h"
 #include "runtime/core/region.h"
 
@@ -49,8 +49,9 @@ class Shadows {
   void AssumeAllWritten();
   void AssumeWritten(Allocation& allocation);
 
-  // Stamps start again. Planes are cleared as they are needed, once `pending` has ended.
-  void StartEpoch(uint32_t epoch, const Horizon& pending);
+  // Stamps start again. As planes are needed they are replaced, or else cleared once `pending` has
+  // ended.
+  void StartEpoch(uint32_t epoch, const Horizon& pending, bool replace);
 
   // A launch takes these steps in order.
   Failure Prepare(Allocation& allocation, Device& device, const Need& need);
@@ -101,6 +102,7 @@ class Shadows {
   std::unordered_set<Allocation*> not_all_written_;
   bool assume_all_written_ = false;
   uint32_t epoch_ = 1;
+  bool replace_old_planes_ = false;
 };
 
 }  // namespace devsan

@@ -39,7 +39,6 @@ enum class Code : uint16_t {
   kNotRegistered = 713,
   kLaunchFailure = 719,
   kCooperativeLaunchTooLarge = 720,
-  kNotPermitted = 800,
   kNotSupported = 801,
   kCaptureUnsupported = 900,
   kCaptureInvalidated = 901,

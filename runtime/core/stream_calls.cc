@@ -57,6 +57,10 @@ void DestroyQueue(Runtime& runtime, const std::shared_ptr<Queue>& queue) {
 }
 
 void BuryStream(Runtime& runtime, Queue& queue) {
+  if (!queue.stream) return;
+  for (const std::shared_ptr<Queue>& spare : std::exchange(queue.spares, {}))
+    BuryStream(runtime, *spare);
+  runtime.timeline.Destroy(queue);
   runtime.graveyard.Bury([stream = std::shared_ptr(std::move(queue.stream)),
                           inspector = std::shared_ptr(std::move(queue.inspector))] {});
 }

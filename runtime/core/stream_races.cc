@@ -96,6 +96,9 @@ Failure StreamRaces::Add(Allocation& allocation, std::shared_ptr<const HostAcces
   mine.push_back({std::move(access), {}});
   FindRivals(mine.back(), uses.launches);
   FindRivals(mine.back(), everywhere_);
+  next_to_prune_.Lower(&allocation, moment.stream, moment.tick);
+  last_accesses_.Raise(&allocation, moment.stream, moment.tick);
+  if (!mine.back().rivals.empty()) with_rivals_.insert(&allocation);
   if (mine.size() <= kMaxRemembered) return std::nullopt;
   // Stamps are evidence whenever they are read, and by now its rivals have probably run.
   const Failure failure = Settle(allocation, mine.front(), Everything(), InspectAtOnce(allocation));
@@ -120,6 +123,7 @@ Failure StreamRaces::Settle(Allocation& allocation, Watched& watched, const Vect
 Failure StreamRaces::Meet(Allocation& allocation, Uses& uses, const Moment& launch,
                           const abi::Usage& usage, const InspectShadow& inspect) {
   if (!many_streams_ || !usage.Any()) return std::nullopt;
+  bool has_rivals = false;
   for (auto& [stream, accesses] : uses.accesses) {
     const Tick ordered = launch.past.Get(stream);
     for (Watched& watched : accesses) {
@@ -129,7 +133,13 @@ Failure StreamRaces::Meet(Allocation& allocation, Uses& uses, const Moment& laun
         watched.rivals.try_emplace(launch.stream, Rivals{launch.tick, 0}).first->second.last =
             launch.tick;
       }
+      has_rivals |= !watched.rivals.empty();
     }
+  }
+  if (has_rivals) {
+    with_rivals_.insert(&allocation);
+  } else {
+    with_rivals_.erase(&allocation);
   }
   return std::nullopt;
 }
@@ -143,39 +153,72 @@ Failure StreamRaces::Add(const Moment& launch, const Footprint& footprint,
     Uses& uses = uses_[allocation.get()];
     DEVSAN_PASS_ON(Meet(*allocation, uses, launch, usage, inspect));
     Note(uses.launches, launch, usage);
+    next_to_prune_.Lower(allocation.get(), launch.stream, launch.tick);
   }
   Note(everywhere_, launch, footprint.everywhere);
   if (!many_streams_ || !footprint.everywhere.Any()) return std::nullopt;
-  for (auto& [allocation, uses] : uses_) {
-    DEVSAN_PASS_ON(Meet(*allocation, uses, launch, footprint.everywhere, inspect));
+  std::vector<Allocation*> concerned = last_accesses_.NotIn(launch.past);
+  concerned.insert(concerned.end(), with_rivals_.begin(), with_rivals_.end());
+  for (Allocation* allocation : concerned) {
+    DEVSAN_PASS_ON(Meet(*allocation, uses_.at(allocation), launch, footprint.everywhere, inspect));
   }
   return std::nullopt;
 }
 
+Failure StreamRaces::Prune(Allocation& allocation, Uses& uses, const VectorClock& host) {
+  Forget(uses.launches, host);
+  for (auto& [stream, accesses] : uses.accesses) {
+    const auto awaited = [&](const Watched& watched) { return watched.access->moment.IsIn(host); };
+    for (Watched& watched : accesses) {
+      if (!awaited(watched)) break;
+      // While a rival is still to come, the scan can wait for it.
+      const auto is_pending = [&](const auto& rival) {
+        return rival.second.last > host.Get(rival.first);
+      };
+      if (std::ranges::any_of(watched.rivals, is_pending)) continue;
+      DEVSAN_PASS_ON(Settle(allocation, watched, host, InspectAtOnce(allocation)));
+    }
+    std::erase_if(accesses, [&](const Watched& watched) {
+      return awaited(watched) && watched.rivals.empty();
+    });
+  }
+  std::erase_if(uses.accesses, [](const auto& entry) { return entry.second.empty(); });
+  return std::nullopt;
+}
+
+void StreamRaces::Index(Allocation& allocation, const Uses& uses, const VectorClock& host) {
+  for (const auto& [stream, mine] : uses.launches) {
+    next_to_prune_.Lower(&allocation, stream, mine.touching.front());
+  }
+  for (const auto& [stream, accesses] : uses.accesses) {
+    last_accesses_.Raise(&allocation, stream, accesses.back().access->moment.tick);
+    for (const Watched& watched : accesses) {
+      if (!watched.rivals.empty()) with_rivals_.insert(&allocation);
+      const Moment& moment = watched.access->moment;
+      if (!moment.IsIn(host)) next_to_prune_.Lower(&allocation, stream, moment.tick);
+      for (const auto& [other, rivals] : watched.rivals) {
+        if (rivals.last > host.Get(other)) next_to_prune_.Lower(&allocation, other, rivals.last);
+      }
+    }
+  }
+}
+
+void StreamRaces::Unindex(Allocation& allocation) {
+  next_to_prune_.Erase(&allocation);
+  last_accesses_.Erase(&allocation);
+  with_rivals_.erase(&allocation);
+}
+
 Failure StreamRaces::HostWaitedFor(const VectorClock& host) {
   Forget(everywhere_, host);
-  for (auto next = uses_.begin(); next != uses_.end();) {
-    auto& [allocation, uses] = *next;
-    Forget(uses.launches, host);
-    for (auto& [stream, accesses] : uses.accesses) {
-      const auto awaited = [&](const Watched& watched) {
-        return watched.access->moment.IsIn(host);
-      };
-      for (Watched& watched : accesses) {
-        if (!awaited(watched)) break;
-        // While a rival is still to come, the scan can wait for it.
-        const auto is_pending = [&](const auto& rival) {
-          return rival.second.last > host.Get(rival.first);
-        };
-        if (std::ranges::any_of(watched.rivals, is_pending)) continue;
-        DEVSAN_PASS_ON(Settle(*allocation, watched, host, InspectAtOnce(*allocation)));
-      }
-      std::erase_if(accesses, [&](const Watched& watched) {
-        return awaited(watched) && watched.rivals.empty();
-      });
-    }
-    std::erase_if(uses.accesses, [](const auto& entry) { return entry.second.empty(); });
-    next = uses.accesses.empty() && uses.launches.empty() ? uses_.erase(next) : std::next(next);
+  for (Allocation* allocation : next_to_prune_.In(host)) {
+    const auto entry = uses_.find(allocation);
+    if (entry == uses_.end()) continue;
+    Uses& uses = entry->second;
+    DEVSAN_PASS_ON(Prune(*allocation, uses, host));
+    Unindex(*allocation);
+    Index(*allocation, uses, host);
+    if (uses.accesses.empty() && uses.launches.empty()) uses_.erase(entry);
   }
   return std::nullopt;
 }
@@ -196,6 +239,7 @@ Failure StreamRaces::Flush(const VectorClock& ended) {
 Failure StreamRaces::Remove(Allocation& allocation) {
   auto entry = uses_.extract(&allocation);
   if (entry.empty()) return std::nullopt;
+  Unindex(allocation);
   for (auto& [stream, accesses] : entry.mapped().accesses) {
     for (Watched& watched : accesses) {
       DEVSAN_PASS_ON(Settle(allocation, watched, Everything(), InspectAtOnce(allocation)));

@@ -4,22 +4,19 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 #include "runtime/abi/program.h"
 #include "runtime/core/allocation.h"
+#include "runtime/core/allocation_index.h"
+#include "runtime/core/footprint.h"
 #include "runtime/core/host_access.h"
 #include "runtime/core/kernel_manager.h"
 #include "runtime/core/stamp_scan.h"
 
 namespace devsan {
-
-// What a launch may do to the program's memory.
-struct Footprint {
-  std::vector<std::pair<std::shared_ptr<Allocation>, abi::Usage>> roots;  // Each object once.
-  abi::Usage everywhere;  // It is included in each root's.
-};
 
 // A launch that may touch an object, and is not ordered with a copy of it, is that copy's rival.
 // Its stamps then tell whether they shared a byte. They are scanned as late as possible, so that
@@ -74,6 +71,9 @@ class StreamRaces {
                       const HostAccess& later);
   Failure Meet(Allocation& allocation, Uses& uses, const Moment& launch, const abi::Usage& usage,
                const InspectShadow& inspect);
+  Failure Prune(Allocation& allocation, Uses& uses, const VectorClock& host);
+  void Index(Allocation& allocation, const Uses& uses, const VectorClock& host);
+  void Unindex(Allocation& allocation);
   // Scans if `clock` holds one of the rivals, and then drops those that it holds.
   Failure Settle(Allocation& allocation, Watched& watched, const VectorClock& clock,
                  const InspectShadow& inspect);
@@ -81,6 +81,10 @@ class StreamRaces {
   const KernelManager& kernels_;
   Reports& reports_;
   std::unordered_map<Allocation*, Uses> uses_;
+  // These spare each host wait, and each launch that may touch anything, a walk over `uses_`.
+  AllocationIndex next_to_prune_;
+  AllocationIndex last_accesses_;
+  std::set<Allocation*> with_rivals_;
   LaunchesByStream everywhere_;
   // With only one stream so far, there can be no rival.
   StreamId only_stream_ = 0;

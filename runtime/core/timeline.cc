@@ -23,7 +23,12 @@ Result<std::shared_ptr<Queue>> Timeline::CreateQueue(Device& device, StreamKind 
   Result<std::unique_ptr<Stream>> stream = device.backend().CreateStream(kind);
   if (!stream) return stream.error();
   auto queue = std::make_shared<Queue>();
-  queue->id = ++queues_made_;
+  queue->id = queue->serial = ++queues_made_;
+  if (!free_ids_.empty()) {
+    queue->id = free_ids_.back();
+    free_ids_.pop_back();
+  }
+  can_overlap_ |= queues_made_ > 1 || kind == StreamKind::kNonBlocking;
   queue->number = kind == StreamKind::kDefault ? 0 : ++numbered_queues_;
   queue->device = &device;
   queue->kind = kind;
@@ -31,6 +36,10 @@ Result<std::shared_ptr<Queue>> Timeline::CreateQueue(Device& device, StreamKind 
   queue->inspector = std::make_unique<Inspector>(device.backend(), *queue->stream);
   queue->handle = queue->stream->NativeHandle();
   return queue;
+}
+
+void Timeline::Destroy(const Queue& queue) {
+  if (queue.first_unawaited == 0) free_ids_.push_back(queue.id);
 }
 
 Result<Moment> Timeline::Begin(const std::shared_ptr<Queue>& queue, const Horizon* after) {
@@ -85,6 +94,7 @@ void Timeline::HostWaitedFor(const VectorClock& clock) {
     const Tick awaited = host_.Get(queue->id);
     if (awaited >= queue->last_tick) {
       queue->first_unawaited = 0;
+      if (!queue->stream) Destroy(*queue);
       return true;
     }
     floor = std::min(floor, std::max(awaited, queue->first_unawaited - 1));

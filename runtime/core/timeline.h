@@ -18,7 +18,8 @@ struct GraphNode;
 
 // A stream of the program's. `Stream` is the back end's side of it.
 struct Queue {
-  StreamId id = 0;
+  StreamId id = 0;      // A later stream may have it, once the host has waited for all of this one.
+  uint64_t serial = 0;  // No other stream has it.
   uint64_t number = 0;  // As reports give it.
   Device* device = nullptr;
   StreamKind kind = StreamKind::kDefault;
@@ -33,6 +34,7 @@ struct Queue {
   Tick first_unawaited = 0;      // Zero if the host has waited for all of it.
   std::shared_ptr<Marker> tail;  // After the last operation.
   std::shared_ptr<Allocation> grid_workspace;
+  std::vector<std::shared_ptr<Queue>> spares;  // See Lanes.
 
   // While it is being captured into a graph: what the next node will depend on.
   std::shared_ptr<Capture> capture;
@@ -49,8 +51,10 @@ struct Horizon {
 class Timeline {
  public:
   Result<std::shared_ptr<Queue>> CreateQueue(Device& device, StreamKind kind);
-  // False while only one stream has ever existed.
-  bool CanOverlap() const { return queues_made_ > 1; }
+  // Call when the queue has lost its stream.
+  void Destroy(const Queue& queue);
+  // False while only one stream has ever existed, and the default stream would wait for that.
+  bool CanOverlap() const { return can_overlap_; }
 
   Tick now() const { return now_; }
   // What the host has waited for. That holds for all its threads.
@@ -69,6 +73,8 @@ class Timeline {
  private:
   uint64_t queues_made_ = 0;
   uint64_t numbered_queues_ = 0;
+  bool can_overlap_ = false;
+  std::vector<StreamId> free_ids_;  // Clocks would otherwise grow with every stream ever made.
   Tick now_ = 0;
   VectorClock host_;
   std::vector<std::shared_ptr<Queue>> unawaited_;

@@ -66,3 +66,10 @@ int* LibraryAllocate(int count) {
   Check(cuMemAlloc(&words, count * sizeof(int)));
   return reinterpret_cast<int*>(words);  // NOLINT(performance-no-int-to-ptr)
 }
+
+int* LibraryAllocatePinned(int count) {
+  UsePrimaryContext();
+  void* words = nullptr;
+  Check(cuMemHostAlloc(&words, count * sizeof(int), 0));
+  return static_cast<int*>(words);
+}

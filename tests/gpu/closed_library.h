@@ -7,3 +7,4 @@ struct CUstream_st;
 void LibraryFill(int* words, int count, int value, CUstream_st* stream);
 void LibraryWait(CUstream_st* stream);
 int* LibraryAllocate(int count);
+int* LibraryAllocatePinned(int count);

@@ -44,3 +44,13 @@ TWINS(a_librarys_wait_orders_streams) {
   Set<<<1, kCount, 0, second>>>(data, 2);
   return data.Holds(All(2));
 }
+
+CASE(copy_into_a_librarys_pinned_memory_waits) {
+  int* result = LibraryAllocatePinned(kCount);
+  Array<int> in(kCount, All(4)), out(kCount);
+  Double<<<1, kCount>>>(in, out);
+  cudaMemcpy(result, out, kCount * sizeof(int), cudaMemcpyDeviceToHost);
+  cudaPointerAttributes attributes{};
+  cudaPointerGetAttributes(&attributes, result);
+  return result[kCount - 1] == 8 && attributes.type == cudaMemoryTypeHost;
+}

@@ -82,6 +82,9 @@ class CpuBackend final : public Backend {
     return Kernel::Load(model_, name, description, image);
   }
 
+  void SetStackSize(uint64_t size) override {
+    streams_.recursion_stack_size = kStackGrowth * std::min(size, kMaxProgramStack);
+  }
   void MakeCurrent() override {}
   Failure Synchronize() override { return streams_.Synchronize(); }
   void StopLaunches() override { ++streams_.stop_requests; }

@@ -57,7 +57,8 @@ Failure Grid::Validate(const LaunchRequest& request) {
   return {};
 }
 
-Grid::Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>& stop_requests)
+Grid::Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>& stop_requests,
+           uint64_t recursion_stack_size)
     : machine_(machine),
       request_(std::move(request)),
       kernel_(static_cast<Kernel&>(*request_.kernel)),
@@ -68,7 +69,7 @@ Grid::Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>&
             .block = request_.block,
             .warp_size = kernel_.warp_size(),
             .dynamic_shared_size = request_.dynamic_shared_size,
-            .stack_size = kernel_.stack_size(),
+            .stack_size = kernel_.StackSize(recursion_stack_size),
             .frame_size = kernel_.frame_size(),
             .grid_workspace = request_.grid_workspace,
             .seed = machine.seed,

@@ -23,7 +23,8 @@ class Grid : public std::enable_shared_from_this<Grid> {
   static Failure Validate(const LaunchRequest& request);
 
   // `request` must be valid. The launch ends early if `stop_requests` changes while it runs.
-  Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>& stop_requests);
+  Grid(Machine& machine, LaunchRequest request, const std::atomic<uint64_t>& stop_requests,
+       uint64_t recursion_stack_size);
 
   // For a task that is about to return. `on_end` is the last act of another such task.
   void Start(std::function<void(Failure)> on_end);

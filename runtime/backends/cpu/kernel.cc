@@ -103,14 +103,18 @@ Result<std::shared_ptr<LoadedKernel>> Kernel::Load(const DeviceModel& model,
   kernel->code_ = std::move(*code);
   kernel->entry_ = reinterpret_cast<abi::CpuKernel>(kernel->code_.data() + image.entry_offset);
   kernel->stack_size_ = image.stack_size + abi::kStackReserve + kSchedulerStackSize +
-                        (image.recursive ? kRecursionStackSize : 0) +
                         (Imports(image, "devsan_cpu_printf") ? kPrintfStackSize : 0);
   kernel->static_shared_size_ = description.static_shared_size;
   kernel->warp_size_ = description.warp_size;
+  kernel->recursive_ = image.recursive;
   kernel->polls_ = image.polls;
   kernel->form_ = image.form;
   kernel->frame_size_ = image.frame_size;
   return std::shared_ptr<LoadedKernel>(std::move(kernel));
+}
+
+uint64_t Kernel::StackSize(uint64_t for_recursion) const {
+  return stack_size_ + (recursive_ ? std::max(for_recursion, kRecursionStackSize) : 0);
 }
 
 int Kernel::Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) {

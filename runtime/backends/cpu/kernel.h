@@ -23,7 +23,8 @@ class Kernel final : public LoadedKernel {
 
   abi::CpuKernel entry() const { return entry_; }
   abi::CpuForm form() const { return form_; }
-  uint64_t stack_size() const { return stack_size_; }
+  // `for_recursion` is what the program has asked for.
+  uint64_t StackSize(uint64_t for_recursion) const;
   uint32_t warp_size() const { return warp_size_; }
   uint64_t frame_size() const { return frame_size_; }
   // Whether a block may wait for another one, or for the host.
@@ -42,6 +43,7 @@ class Kernel final : public LoadedKernel {
   uint64_t frame_size_ = 0;
   uint32_t static_shared_size_ = 0;
   uint32_t warp_size_ = 0;
+  bool recursive_ = false;
   bool polls_ = false;
   std::atomic<bool> was_brief_ = false;
 };

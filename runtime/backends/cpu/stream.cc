@@ -119,7 +119,8 @@ Failure CpuStream::Move(uint64_t size, std::function<void()> function) {
 
 Failure CpuStream::Launch(LaunchRequest request) {
   if (Failure failure = Grid::Validate(request)) return failure;
-  auto grid = std::make_shared<Grid>(machine_, std::move(request), siblings_.stop_requests);
+  auto grid = std::make_shared<Grid>(machine_, std::move(request), siblings_.stop_requests,
+                                     siblings_.recursion_stack_size);
   const std::scoped_lock lock(mutex_);
   return Enqueue(std::move(grid));
 }

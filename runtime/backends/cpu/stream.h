@@ -24,6 +24,7 @@ struct StreamSet {
   Failure Synchronize();
 
   std::atomic<uint64_t> stop_requests = 0;
+  std::atomic<uint64_t> recursion_stack_size = 0;
   std::mutex mutex;
   std::unordered_set<CpuStream*> streams;
 };

@@ -1,5 +1,6 @@
 #include "runtime/backends/cuda/arena.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "runtime/support/arithmetic.h"
@@ -10,10 +11,12 @@ namespace {
 constexpr uint64_t kRegionGap = 64 << 20;
 constexpr uint64_t kSharedRegionSize = 2 << 20;
 constexpr uint64_t kLargestSmallAllocation = 512 << 10;
-constexpr uint64_t kSmallGap = 8 << 10;  // Unlike the gap between regions, it takes memory.
 constexpr uint64_t kAlignment = 512;
 // Addresses are used again only after this many have been freed.
 constexpr uint64_t kQuarantineBytes = uint64_t{8} << 40;
+
+// On each side of a small allocation. Unlike the gap between regions, it takes memory.
+uint64_t GapFor(uint64_t size) { return std::clamp<uint64_t>(size, 8 << 10, 64 << 10); }
 
 CUmemLocation LocationOf(CUdevice device) {
   return {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
@@ -86,17 +89,21 @@ Result<uint64_t> Arena::Allocate(uint64_t size) {
   const std::scoped_lock lock(mutex_);
   const bool small = size <= kLargestSmallAllocation;
   auto region = small ? regions_.find(shared_region_) : regions_.end();
-  if (region == regions_.end() || region->second.used + size > region->second.size) {
+  const auto offset_in = [&](const Region& in) {
+    return in.used == 0 ? 0 : RoundUp(in.used + std::max(in.last_gap, GapFor(size)), kAlignment);
+  };
+  if (region == regions_.end() || offset_in(region->second) + size > region->second.size) {
     Result<Regions::iterator> fresh = MapRegion(small ? kSharedRegionSize : size);
     if (!fresh) return fresh.error();
     if (small) shared_region_ = (*fresh)->first;
     if (region != regions_.end()) UnmapIfEmpty(region);
     region = *fresh;
   }
-  const uint64_t address = region->first + region->second.used;
-  region->second.used += RoundUp(size + kSmallGap, kAlignment);
+  const uint64_t offset = offset_in(region->second);
+  region->second.used = offset + std::max<uint64_t>(size, 1);
+  region->second.last_gap = GapFor(size);
   ++region->second.live_allocations;
-  return address;
+  return region->first + offset;
 }
 
 void Arena::Free(uint64_t address) {

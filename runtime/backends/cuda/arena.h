@@ -24,7 +24,8 @@ class Arena {
   // Mapped memory with unmapped addresses on both sides. Small allocations share one.
   struct Region {
     uint64_t size = 0;
-    uint64_t used = 0;
+    uint64_t used = 0;  // Up to the end of its last allocation.
+    uint64_t last_gap = 0;
     uint64_t live_allocations = 0;
   };
   using Regions = std::map<uint64_t, Region>;

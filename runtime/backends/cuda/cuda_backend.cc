@@ -89,6 +89,10 @@ class CudaBackend final : public Backend {
     }
   }
 
+  void SetStackSize(uint64_t size) override {
+    RaiseStackSize(std::min(kStackGrowth * std::min(size, kMaxProgramStack), kMaxProgramStack));
+  }
+
   void SetPrintfBufferSize(uint64_t size) override {
     gpu_.Enter()->cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, size);
   }
@@ -110,7 +114,15 @@ class CudaBackend final : public Backend {
         gpu_.Enter()->cuMemGetAddressRange(&begin, &size, address) != CUDA_SUCCESS) {
       return std::nullopt;
     }
-    return MemoryAt(MemoryKind::kDevice, begin, size);
+    const auto ask = [&](CUpointer_attribute attribute) {
+      unsigned value = 0;
+      gpu_.Enter()->cuPointerGetAttribute(&value, attribute, begin);
+      return value;
+    };
+    if (ask(CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0)
+      return MemoryAt(MemoryKind::kManaged, begin, size);
+    const bool pinned = ask(CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_HOST;
+    return MemoryAt(pinned ? MemoryKind::kPinned : MemoryKind::kDevice, begin, size);
   }
 
   Result<std::unique_ptr<Stream>> CreateStream(StreamKind kind) override {
@@ -144,7 +156,10 @@ class CudaBackend final : public Backend {
     const uint64_t threads = uint64_t{1} *
                              gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
                              gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
-    const uint64_t size = std::min(kLargestStack, std::bit_floor(FreeMemory() / kShare / threads));
+    RaiseStackSize(std::min(kLargestStack, std::bit_floor(FreeMemory() / kShare / threads)));
+  }
+
+  void RaiseStackSize(uint64_t size) {
     const auto driver = gpu_.Enter();
     size_t present = 0;
     driver->cuCtxGetLimit(&present, CU_LIMIT_STACK_SIZE);
@@ -215,7 +230,19 @@ Result<std::vector<std::unique_ptr<Backend>>> CreateCudaBackends(
     const std::string& driver_library) {
   auto driver = cuda::Driver::Load(driver_library);
   if (!driver) return driver.error();
-  return CreateGpuBackends(*driver);
+  auto backends = CreateGpuBackends(*driver);
+  if (!backends) return backends;
+  constexpr uint32_t kOldestArchitecture = 70;
+  for (const std::unique_ptr<Backend>& gpu : *backends) {
+    if (gpu->Target().architecture < kOldestArchitecture ||
+        gpu->Attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED).value_or(0) == 0) {
+      return Error{ErrorKind::kUnsupported,
+                   gpu->Name() +
+                       " is older than sm_70, or cannot map memory; hide it with "
+                       "CUDA_VISIBLE_DEVICES, or use --device cpu"};
+    }
+  }
+  return backends;
 }
 
 Result<std::vector<std::unique_ptr<Backend>>> CreateGpuBackends(

@@ -61,6 +61,7 @@
   X(cuModuleGetFunction, "")                         \
   X(cuModuleLoadDataEx, "")                          \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, "") \
+  X(cuPointerGetAttribute, "")                       \
   X(cuStreamCreate, "")                              \
   X(cuStreamDestroy, "_v2")                          \
   X(cuStreamSynchronize, "")                         \

@@ -100,10 +100,15 @@ uint32_t Kernel::SharedSize(uint32_t dynamic_shared_size) const {
 }
 
 int Kernel::ResidentBlocks(CUfunction function, uint32_t block_threads, uint32_t shared_size) {
-  int blocks = 0;
-  gpu_.Enter()->cuOccupancyMaxActiveBlocksPerMultiprocessor(
-      &blocks, function, static_cast<int>(block_threads), shared_size);
-  return blocks;
+  constexpr size_t kMostRemembered = 256;
+  const std::scoped_lock lock(residency_mutex_);
+  if (residency_.size() == kMostRemembered) residency_.clear();
+  const auto [known, is_new] = residency_.try_emplace({function, block_threads, shared_size});
+  if (is_new) {
+    gpu_.Enter()->cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &known->second, function, static_cast<int>(block_threads), shared_size);
+  }
+  return known->second;
 }
 
 int Kernel::Occupancy(uint32_t block_threads, uint32_t dynamic_shared_size) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <tuple>
 
 #include "runtime/backends/backend.h"
 #include "runtime/backends/cuda/driver.h"
@@ -41,6 +42,10 @@ class Kernel final : public LoadedKernel {
   CUfunction lean_ = nullptr;  // Without its cold paths. It is only measured.
   // By register limit. They stay loaded, because unloading waits for the device.
   std::map<uint32_t, CUfunction> functions_;
+
+  // Every launch asks, and the driver's answer is slow.
+  std::mutex residency_mutex_;
+  std::map<std::tuple<CUfunction, uint32_t, uint32_t>, int> residency_;
 };
 
 }  // namespace devsan::cuda

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/backends/cuda/kernel.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan::cuda {
 namespace {
@@ -67,7 +68,17 @@ class GpuStream final : public Stream {
                                 .dstPitch = transfer.to_pitch,
                                 .WidthInBytes = transfer.width,
                                 .Height = transfer.height};
-    return driver->Check(driver->cuMemcpy2DAsync(&rows, stream_), "copy");
+    CUresult status = driver->cuMemcpy2DAsync(&rows, stream_);
+    // The driver may refuse a pitch that it did not choose.
+    if (status == CUDA_ERROR_INVALID_VALUE) {
+      status = CUDA_SUCCESS;
+      for (uint64_t row = 0; row < transfer.height && status == CUDA_SUCCESS; ++row) {
+        status =
+            driver->cuMemcpyAsync(rows.dstDevice + row * rows.dstPitch,
+                                  rows.srcDevice + row * rows.srcPitch, transfer.width, stream_);
+      }
+    }
+    return driver->Check(status, "copy");
   }
 
   Failure Fill(void* to, uint8_t value, uint64_t width, uint64_t height, uint64_t pitch) override {
@@ -145,14 +156,13 @@ class GpuStream final : public Stream {
 
     // Shared memory is much the faster place, as long as it does not empty the multiprocessors.
     // Blocks that wait for one another need all the residency that the program counted on.
-    const uint32_t threads = request.block[0] * request.block[1] * request.block[2];
-    const uint64_t blocks = uint64_t{request.grid[0]} * request.grid[1] * request.grid[2];
+    const uint32_t threads = Volume(request.block);
+    const uint64_t blocks = Volume(request.grid);
     const uint64_t multiprocessors = gpu_.Attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     const uint64_t resident =
         std::min(blocks, multiprocessors * kernel.ResidentBlocks(function, threads, shared_size));
-    const uint32_t with_scratch = (shared_size + abi::kScratchHeaderSize - 1) /
-                                      abi::kScratchHeaderSize * abi::kScratchHeaderSize +
-                                  launch.scratch_size;
+    const uint32_t with_scratch =
+        RoundUp(shared_size, abi::kScratchHeaderSize) + launch.scratch_size;
     const uint64_t still_resident =
         multiprocessors * kernel.ResidentBlocks(function, threads, with_scratch);
     if (still_resident * (resident == blocks ? 1 : 2) >= resident && still_resident != 0)

@@ -174,6 +174,21 @@ CUresult cuMemGetAddressRange(CUdeviceptr* begin, size_t* size, CUdeviceptr addr
   return CUDA_SUCCESS;
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  const auto range = ranges.Find(address);
+  if (!range) return CUDA_ERROR_INVALID_VALUE;
+  const MemoryKind kind = range->allocation ? range->allocation->memory.kind : MemoryKind::kPinned;
+  unsigned& answer = *static_cast<unsigned*>(value);
+  if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED) {
+    answer = kind == MemoryKind::kManaged ? 1 : 0;
+  } else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+    answer = kind == MemoryKind::kPinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  } else {
+    return CUDA_ERROR_NOT_SUPPORTED;
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* /*kind*/,
                                        CUmemAllocationGranularity_flags /*option*/) {
   *granularity = kGranularity;
