@@ -34,6 +34,7 @@ bool ShiftsHalfWordMask(const llvm::Value* value, int depth = 6) {
 bool TestsHalfOfWord(const llvm::Value* address) {
   return llvm::any_of(address->users(), [](const llvm::User* user) {
     return pattern::match(user, pattern::m_And(pattern::m_Value(), pattern::m_SpecificInt(2))) ||
+           pattern::match(user, pattern::m_LShr(pattern::m_Value(), pattern::m_One())) ||
            (llvm::isa<llvm::TruncInst>(user) && TestsHalfOfWord(user));
   });
 }
