@@ -1,6 +1,8 @@
 // Dynamic parallelism, and graphs whose kernels decide what runs next.
 #include "tests/harness/case.h"
 
+// NOLINTBEGIN(modernize-use-nullptr): clang gives each launch in a kernel two null arguments
+
 __global__ void Number(int* out) {
   out[threadIdx.x] = threadIdx.x;  // BUG
 }
@@ -117,6 +119,8 @@ CASE(kernel_copies_and_fills) {
   CopyThroughHeap<<<1, 1>>>(out);
   return out.Holds([](int i) { return i < 16 ? i : 0x01010101; });
 }
+
+// NOLINTEND(modernize-use-nullptr)
 
 // A graph of one conditional node. `capture` gets each body's number, and a stream to put it on.
 template <typename Capture>

@@ -66,7 +66,6 @@ Type Emitter::TakeIntegerType() {
   return kB32;
 }
 
-// A block can name only its own shared memory, since mapa is refused.
 abi::Space Emitter::TakeSpace() {
   using enum abi::Space;
   const Choices<abi::Space> spaces = {{"global", kGlobal},      {"shared", kShared},
