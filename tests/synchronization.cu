@@ -24,6 +24,29 @@ TWINS(warps_at_different_barriers) {
   return out.Holds(All(1));
 }
 
+#define SYNC_IN_EACH_HALF(out, split)        \
+  if (threadIdx.x < (split)) {               \
+    (out)[threadIdx.x] = 1;                  \
+    __syncthreads();                         \
+    (out)[threadIdx.x + 64] = 1;             \
+  } else {                                   \
+    atomicExch((out) + threadIdx.x, 1);      \
+    __syncthreads();                         \
+    atomicExch((out) + threadIdx.x + 64, 1); \
+  }
+
+__global__ void BarriersOfOneMacro(int* out, unsigned split){
+    SYNC_IN_EACH_HALF(out, split)  // BUG
+}
+
+// expect: barrier-divergence
+// skip on nvcc: its PTX gives both barriers one line and column, as it does copies of one
+TWINS(different_barriers_of_one_macro) {
+  Array<int> out(128);
+  BarriersOfOneMacro<<<1, 64>>>(out, kFixed ? 64 : 32);
+  return out.Holds(All(1));
+}
+
 template <bool kFixed>
 __global__ void SomeLanesTakeAnExtraBarrier(int* out) {
   if (kFixed ? blockIdx.x == 0 : threadIdx.x % 2 == 0) __syncthreads();  // BUG

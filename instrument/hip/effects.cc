@@ -223,9 +223,14 @@ Value* Translator::Wave(abi::WarpOp op, Value* value, Value* source) {
 }
 
 Value* Translator::Barrier(abi::BarrierOp op, Value* predicate) {
-  return CreateMarker(ir_, Marker::kBarrier,
-                      {ir_.getInt32(static_cast<uint32_t>(op)), ir_.getInt32(0), ir_.getInt32(0),
-                       predicate, ir_.getTrue()});
+  llvm::CallInst* barrier = CreateMarker(ir_, Marker::kBarrier,
+                                         {ir_.getInt32(static_cast<uint32_t>(op)), ir_.getInt32(0),
+                                          ir_.getInt32(0), predicate, ir_.getTrue()});
+  // No optimiser has copied any yet, so each has a number of its own.
+  llvm::Metadata* number =
+      llvm::ConstantAsMetadata::get(ir_.getInt32(barrier->getCalledFunction()->getNumUses()));
+  barrier->setMetadata(kBarrierNumberMetadata, llvm::MDNode::get(ir_.getContext(), number));
+  return barrier;
 }
 
 // It gives zero if the call fails.
