@@ -65,6 +65,7 @@ class CompanionReports : public Reports {
     companion::Count(companion::Counter::kLaunches);
     return companion::ShouldCheckLaunch(kernel);
   }
+  void DiscountLaunch() override { companion::Count(companion::Counter::kLaunches, -1); }
   void CountPendingLaunches(int change) override {
     companion::Count(companion::Counter::kPendingLaunches, change);
   }

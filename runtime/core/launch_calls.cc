@@ -68,9 +68,9 @@ Status CheckConfiguration(Runtime& runtime, const KernelLaunch& launch, const De
 }
 
 Status CompileAndStart(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queue>& queue,
-                       const KernelLaunch& launch, std::shared_ptr<KernelCalls>& parent) {
+                       const KernelLaunch& launch, bool selected,
+                       std::shared_ptr<KernelCalls>& parent) {
   Device& device = *queue->device;
-  const bool selected = runtime.reports.SelectLaunch(launch.kernel->name);
   abi::Checks checks = selected ? runtime.options.checks : abi::kCheckMemory;
   const trace::Recorder* recorder = runtime.reports.recorder();
   if (recorder != nullptr && !recorder->WantsAccesses()) checks &= ~abi::kTraceAccesses;
@@ -132,8 +132,11 @@ Status EnqueueAlone(Runtime& runtime, const CallSite& call, const std::shared_pt
     runtime.reports.Report(LaunchAfterFault());
     return health;
   }
-  Status status = CompileAndStart(runtime, call, queue, launch, parent);
+  const bool selected = runtime.reports.SelectLaunch(launch.kernel->name);
+  Status status = CompileAndStart(runtime, call, queue, launch, selected, parent);
   if (status.ok()) return status;
+  // One that was filtered, or reported as unchecked, already does not count as checked.
+  if (selected && !status.reported) runtime.reports.DiscountLaunch();
   if (status.code == Code::kNoKernelImage) {
     // Its signature was found, so the module can be described.
     static_cast<void>(LoadModule(runtime, *launch.kernel->module, *queue->device));

@@ -23,6 +23,8 @@ class Reports {
 
   // Counts a launch, and says whether the filters select it.
   virtual bool SelectLaunch(const std::string& kernel) = 0;
+  // Takes back the count of a selected launch that the API then refused.
+  virtual void DiscountLaunch() {}
   // Launches that are under way, or whose findings have not all been reported.
   virtual void CountPendingLaunches(int change) = 0;
 

@@ -22,6 +22,8 @@ expect 42 '' sanitizer-run --error-exitcode 42 "$app" overrun
 expect 7 '' sanitizer-run --error-exitcode 0 "$app" overrun return7
 expect 0 '1 warning' sanitizer-run "$app" fit warn
 expect 1 '1 error' sanitizer-run --warnings-as-errors "$app" fit warn
+expect 0 'checked 1 launch on' sanitizer-run --report-api-errors no "$app" refused fit refused
+expect 1 'api-error.*checked 0 launches on' sanitizer-run "$app" refused
 expect 125 'unsupported-call' sanitizer-run "$app" fit unsupported
 expect 77 '' sanitizer-run --unsupported-exitcode 77 "$app" unsupported return7
 expect 1 '' sanitizer-run --unsupported-exitcode 77 "$app" overrun unsupported

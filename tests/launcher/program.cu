@@ -48,6 +48,7 @@ int main(int argc, char** argv) {
     const auto is = [&](const char* step) { return std::strcmp(argv[i], step) == 0; };
     if (is("overrun")) Overrun();
     if (is("fit")) Fit();
+    if (is("refused")) fit<<<1, 1025>>>(nullptr);
     if (is("unsupported")) cudaGraphicsUnregisterResource(nullptr);
     if (is("leak")) Allocate();
     if (is("warn")) cudaSetDevice(99);
