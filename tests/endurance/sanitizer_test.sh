@@ -11,6 +11,8 @@ cp -f "$runfiles/$2" tree/lib/libdevsan.so
 PATH=$DEVSAN_TOOLCHAIN/bin:$PATH
 export DEVSAN_OPTIONS='--device cpu --virtual-devices 4 --jobs 4'
 export {A,T,UB}SAN_OPTIONS=exitcode=66:halt_on_error=1
+# The one signal handler allocates on purpose; see runtime/api/host_faults.cc.
+TSAN_OPTIONS+=:report_signal_unsafe=0
 
 link() {
   clang++ -fsanitize="$sanitizers" "$runfiles/$1" tree/lib/libdevsan.so -Wl,-rpath,"$PWD/tree/lib" -o "$2"
