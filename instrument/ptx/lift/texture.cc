@@ -82,6 +82,7 @@ void LiftSurface(Emitter& e) {
   llvm::IRBuilder<>& ir = e.ir();
   const bool stores = e.opcode() == "sust";
   e.Take("b");
+  const bool uncached = e.Take("cv") || BypassesCache(e);
   IgnoreCacheHints(e);
   const auto outside = e.RequireOneOf<Outside>(
       {{"trap", Outside::kTrap}, {"clamp", Outside::kClamp}, {"zero", Outside::kZero}});
@@ -94,11 +95,10 @@ void LiftSurface(Emitter& e) {
   const abi::AccessInfo info{.space = abi::Space::kGlobal};
   if (!stores) e.Write(0, ir.getIntN(type.bits, 0));
   e.If(outside == Outside::kZero ? place.is_inside : ir.getTrue(), [&] {
-    if (stores) {
-      e.Store(place.address, info, e.Read(1, type));
-    } else {
-      e.Write(0, e.Load(place.address, info, type.bits));
-    }
+    Value* access = stores ? e.Store(place.address, info, e.Read(1, type))
+                           : e.Load(place.address, info, type.bits);
+    if (uncached) MarkAsUncached(access);
+    if (!stores) e.Write(0, access);
   });
 }
 
