@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 #include "runtime/api/per_thread_stream.h"
 #include "runtime/api/session.h"
 #include "runtime/api/tracing.h"
@@ -112,7 +112,7 @@ Status Call::Submit(cudaStream_t stream, std::vector<Operation> operations, Pace
 
 cudaError_t Call::Finish(const Status& status) {
   const auto error = static_cast<cudaError_t>(status.code);
-  const auto name = [&] { return UsesHip() ? hipGetErrorName(error) : cudaGetErrorName(error); };
+  const auto name = [&] { return UsesHip() ? HipErrorName(error) : cudaGetErrorName(error); };
   if (observed_.IsWanted())
     observed_.Finish(site(), status.ok() || IsRoutine(status.code) ? "" : name());
   if (status.ok() || status.code == Code::kNotReady) return error;

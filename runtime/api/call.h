@@ -62,7 +62,7 @@ template <typename Body>
 cudaError_t Serve(const Body& body, const char* function = __builtin_FUNCTION()) {
   Call call(function);
   if (!call.HasRuntime()) {
-    return call.Finish({Code::kNotInitialized, "CUDA was first used before this process forked"});
+    return call.Finish({Code::kNotInitialized, "a device was used before this process forked"});
   }
   return call.Finish(body(call));
 }

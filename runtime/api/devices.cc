@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "runtime/api/call.h"
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 #include "runtime/api/session.h"
 #include "runtime/core/memory_calls.h"
 

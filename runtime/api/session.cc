@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 #include "runtime/api/host_faults.h"
 #include "runtime/api/tracing.h"
 #include "runtime/backends/cpu/cpu_backend.h"

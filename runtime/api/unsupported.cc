@@ -5,14 +5,11 @@
 #include "runtime/api/session.h"
 
 namespace devsan::api {
-namespace {
 
-[[noreturn]] void RefuseCall(const char* function, const char* feature) {
+void RefuseCall(const char* function, const char* feature) {
   Refuse(std::string(function) + " is not supported: devsan has no " + feature +
          "; leave that part of the program out of this run");
 }
-
-}  // namespace
 
 void RefuseUnknownCall(const char* function) { RefuseCall(function, "knowledge of this function"); }
 
@@ -22,10 +19,6 @@ extern "C" [[noreturn]] void devsan_refuse_v1(const char* text) {
   Refuse(text);
 }
 
-#define DEVSAN_UNSUPPORTED(function, feature) \
-  extern "C" void function() { RefuseCall(#function, feature); }
-#include "runtime/api/hip/unsupported.inc"
 #include "runtime/api/unsupported.inc"
-#undef DEVSAN_UNSUPPORTED
 
 }  // namespace devsan::api

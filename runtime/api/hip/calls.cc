@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "runtime/api/call.h"
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 #include "runtime/core/memory_calls.h"
 
 namespace devsan::api {

@@ -1,11 +1,10 @@
-// What a device says about itself in HIP's terms, and HIP's names for errors.
+// What a device says about itself in HIP's terms.
 #include <cstdio>
 #include <cstring>
-#include <map>
 #include <string>
 
 #include "runtime/api/call.h"
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 #include "runtime/backends/hip/attributes.h"
 #include "runtime/support/offload_bundle.h"
 
@@ -171,26 +170,7 @@ cudaError_t hipRuntimeGetVersionR0600(int* version) {
   return Serve([&](Call&) { return Give(version, 60'000'000); }, "hipRuntimeGetVersion");
 }
 
-const char* hipGetErrorName(int error) {
-  static const auto& names = *[] {
-    auto* all =
-        new std::map<int, std::string>{{cudaSuccess, "hipSuccess"},
-                                       {cudaErrorMemoryAllocation, "hipErrorOutOfMemory"},
-                                       {cudaErrorInitializationError, "hipErrorNotInitialized"},
-                                       {cudaErrorCudartUnloading, "hipErrorDeinitialized"},
-                                       {cudaErrorNoKernelImageForDevice, "hipErrorNoBinaryForGpu"},
-                                       {cudaErrorInvalidResourceHandle, "hipErrorInvalidHandle"},
-                                       {cudaErrorSymbolNotFound, "hipErrorNotFound"},
-                                       {cudaErrorLaunchTimeout, "hipErrorLaunchTimeOut"}};
-    for (int code = 0; code <= cudaErrorUnknown; ++code) {
-      const std::string name = cudaGetErrorName(static_cast<cudaError_t>(code));
-      if (name.starts_with("cuda")) all->emplace(code, "hip" + name.substr(4));
-    }
-    return all;
-  }();
-  const auto name = names.find(error);
-  return name != names.end() ? name->second.c_str() : "hipErrorUnknown";
-}
+const char* hipGetErrorName(cudaError_t error) { return HipErrorName(error); }
 
 }  // extern "C"
 }  // namespace devsan::api

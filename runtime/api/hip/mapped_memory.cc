@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "runtime/api/call.h"
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 
 namespace devsan::api {
 namespace {

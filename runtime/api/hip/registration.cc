@@ -1,6 +1,6 @@
 // What clang calls to register a HIP program's device code. The rest is as for CUDA.
 #include "runtime/api/call.h"
-#include "runtime/api/hip/dialect.h"
+#include "runtime/api/dialect.h"
 #include "runtime/api/session.h"
 #include "runtime/core/host_process.h"
 #include "runtime/core/variables.h"

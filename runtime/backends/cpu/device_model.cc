@@ -9,6 +9,7 @@
 #include "runtime/abi/access.h"
 #include "runtime/abi/record.h"
 #include "runtime/backends/cpu/mapping.h"
+#include "runtime/support/offload_bundle.h"
 
 namespace devsan::cpu {
 namespace {
@@ -75,7 +76,7 @@ Result<DeviceModel> DeviceModel::Find(uint32_t architecture) {
 }
 
 Result<DeviceModel> DeviceModel::FindAmd(uint32_t gfx) {
-  const uint32_t major = gfx >> 8 < 0x10 ? gfx >> 8 : (gfx >> 12) * 10 + (gfx >> 8 & 15);
+  const uint32_t major = GfxMajor(gfx);
   if (major < 9 || major > 12) {
     return Error{
         ErrorKind::kInvalidValue,

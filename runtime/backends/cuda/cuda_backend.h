@@ -1,4 +1,5 @@
-// The back end for NVIDIA GPUs. It uses only the public driver API, loaded at run time.
+// The back end for GPUs, over the public API of NVIDIA's driver, which is loaded at run time.
+// backends/hip shares it, by filling the same table of functions from AMD's runtime.
 #pragma once
 
 #include <memory>

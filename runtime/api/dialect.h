@@ -1,6 +1,8 @@
 // HIP's functions are CUDA's under other names. This is all that the rest of the API knows of them.
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <cstdint>
 
 namespace devsan::api {
@@ -18,6 +20,6 @@ bool UsesHip();
 // The first that was noted, or else a default.
 uint32_t PreferredGfx();
 
-extern "C" const char* hipGetErrorName(int error);
+const char* HipErrorName(cudaError_t error);
 
 }  // namespace devsan::api
