@@ -242,7 +242,6 @@ __global__ void PrintName(const char* name) {
 
 // expect: use-after-free
 // skip on cuda: a GPU's own printf reads the string
-// skip on hip: ROCm's library reads the string
 TWINS(printf_of_a_freed_string) {
   char* name = nullptr;
   cudaMalloc(&name, 4);
@@ -261,7 +260,6 @@ CASE(pointer_biased_by_much_of_its_array) {
   return data.At(31) == 7;
 }
 
-#ifndef __HIP__
 __global__ void UseAllSharedMemory(int* out, int last) {
   __shared__ int fixed;
   extern __shared__ int rest[];
@@ -271,7 +269,6 @@ __global__ void UseAllSharedMemory(int* out, int last) {
   out[threadIdx.x] = fixed + rest[last];
 }
 
-// skip on hip: it has no opt-in
 CASE(all_shared_memory_that_the_attributes_leave) {
   int size = 0;
   cudaDeviceGetAttribute(&size, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
@@ -283,4 +280,3 @@ CASE(all_shared_memory_that_the_attributes_leave) {
   UseAllSharedMemory<<<1, 2, size>>>(out, size / 4 - 1);
   return out.Holds(All(3));
 }
-#endif

@@ -219,8 +219,11 @@ CASE(graph_node_stays_cooperative_when_its_parameters_change) {
   Array<int> scratch(192, Zero), out(192);
   int* pointers[] = {scratch, out};
   void* arguments[] = {&pointers[0], &pointers[1]};
-  const cudaKernelNodeParams kernel = {reinterpret_cast<void*>(ReverseAcrossGrid<true>), 3, 64, 0,
-                                       arguments};
+  cudaKernelNodeParams kernel = {};
+  kernel.func = reinterpret_cast<void*>(ReverseAcrossGrid<true>);
+  kernel.gridDim = 3;
+  kernel.blockDim = 64;
+  kernel.kernelParams = arguments;
   cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
   cudaLaunchCooperativeKernel(kernel.func, 3, 64, arguments, 0, cudaStreamPerThread);
   cudaGraph_t graph;

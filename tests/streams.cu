@@ -532,8 +532,6 @@ CASE(stream_gets_the_place_of_one_that_has_ended) {
   return data.Holds(All(20));
 }
 
-#ifndef __HIP__
-// skip on hip: its prefetch has other parameters
 CASE(prefetch_on_the_default_stream_orders_blocking_streams) {
   int* data = nullptr;
   cudaMallocManaged(&data, kBytes);
@@ -543,4 +541,3 @@ CASE(prefetch_on_the_default_stream_orders_blocking_streams) {
   Increment<<<1, kCount, 0, second>>>(data);
   return Finished() && data[0] == 2;
 }
-#endif

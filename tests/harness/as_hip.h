@@ -73,7 +73,16 @@ using CUdeviceptr = char*;
 #define cuMemAddressReserve(base, ...) \
   hipMemAddressReserve(reinterpret_cast<void**>(base), __VA_ARGS__)
 
+inline hipError_t cudaMemPrefetchAsync(const void* memory, size_t size, hipMemLocation to,
+                                       unsigned /*flags*/) {
+  return hipMemPrefetchAsync(memory, size, to.id);
+}
+
+// What came after ROCm 5.2. devsan serves it whatever the headers are.
+#define cudaLimitStackSize \
+  hipLimit_t {}
 #if HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR < 503
 enum { hipGraphMemAttrUsedMemCurrent, hipGraphMemAttrUsedMemHigh };
+extern "C" hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value);
 extern "C" hipError_t hipDeviceGetGraphMemAttribute(int device, int attribute, void* value);
 #endif

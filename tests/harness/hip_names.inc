@@ -30,6 +30,7 @@
 #define cudaCreateTextureObject hipCreateTextureObject
 #define cudaDestroySurfaceObject hipDestroySurfaceObject
 #define cudaDestroyTextureObject hipDestroyTextureObject
+#define cudaDevAttrMaxSharedMemoryPerBlockOptin hipDeviceAttributeSharedMemPerBlockOptin
 #define cudaDevAttrMultiProcessorCount hipDeviceAttributeMultiprocessorCount
 #define cudaDevAttrWarpSize hipDeviceAttributeWarpSize
 #define cudaDeviceEnablePeerAccess hipDeviceEnablePeerAccess
@@ -38,6 +39,7 @@
 #define cudaDeviceGetGraphMemAttribute hipDeviceGetGraphMemAttribute
 #define cudaDeviceProp hipDeviceProp_t
 #define cudaDeviceReset hipDeviceReset
+#define cudaDeviceSetLimit hipDeviceSetLimit
 #define cudaDeviceSynchronize hipDeviceSynchronize
 #define cudaErrorHostMemoryAlreadyRegistered hipErrorHostMemoryAlreadyRegistered
 #define cudaErrorInvalidDevice hipErrorInvalidDevice
@@ -73,9 +75,11 @@
 #define cudaGraphCreate hipGraphCreate
 #define cudaGraphDestroy hipGraphDestroy
 #define cudaGraphExecDestroy hipGraphExecDestroy
+#define cudaGraphExecKernelNodeSetParams hipGraphExecKernelNodeSetParams
 #define cudaGraphExec_t hipGraphExec_t
 #define cudaGraphGetNodes hipGraphGetNodes
 #define cudaGraphInstantiateFlagAutoFreeOnLaunch hipGraphInstantiateFlagAutoFreeOnLaunch
+#define cudaGraphInstantiateWithFlags hipGraphInstantiateWithFlags
 #define cudaGraphLaunch hipGraphLaunch
 #define cudaGraphMemAttrUsedMemCurrent hipGraphMemAttrUsedMemCurrent
 #define cudaGraphMemAttrUsedMemHigh hipGraphMemAttrUsedMemHigh
