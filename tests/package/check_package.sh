@@ -43,6 +43,8 @@ check_install() {
     llvm-readelf --dynamic "$file" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p'
   done | sort -u >needed
   expect 0 '^((ld-linux-x86-64|lib(c|dl|m|pthread|rt))\.so\.[0-9]\s*)+$' cat needed
+  find devsan -type f -executable -exec llvm-readelf --dynamic {} + >sections
+  expect 1 '' grep -E 'RPATH|RUNPATH' sections
 }
 
 build_with_cmake() {
