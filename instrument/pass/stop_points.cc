@@ -5,6 +5,7 @@
 #include <llvm/Analysis/CFG.h>
 #include <llvm/IR/InstIterator.h>
 
+#include "instrument/pass/call_sites.h"
 #include "instrument/pass/prepare.h"
 
 namespace devsan {
@@ -42,6 +43,7 @@ void AddStopPoints(llvm::ArrayRef<llvm::Function*> functions, KernelPlan& plan,
   for (llvm::Instruction* point : points) {
     llvm::IRBuilder<> builder(point);
     const uint32_t site = plan.sites.Add(NearestWithLine(point), abi::SiteKind::kLoop);
+    if (auto* call = llvm::dyn_cast<llvm::CallInst>(point)) SetSite(*call, site);
     library.Call(builder, "stop_point",
                  {point->getFunction()->getArg(kThreadParameter), builder.getInt32(site)});
   }

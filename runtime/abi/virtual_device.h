@@ -76,8 +76,8 @@ void devsan_cpu_poll(CpuLane* lane, uint32_t idle, uint32_t host_visible, uint32
 [[noreturn]] void devsan_cpu_interrupt(CpuLane* lane, uint32_t site);
 
 // Reports kStackOverflow and stops the launch. Compiled code calls it when less than
-// kStackReserve bytes are left below a function's frame.
-[[noreturn]] void devsan_cpu_stack_overflow(CpuLane* lane);
+// kStackReserve bytes are left below a function's frame. `site` is its recursive call.
+[[noreturn]] void devsan_cpu_stack_overflow(CpuLane* lane, uint32_t site);
 
 // `format` and `arguments` are generic addresses, as is each %s argument. `resolve` turns one into
 // a host pointer and gives the number of bytes that can be read there, which is zero for a bad one.

@@ -151,8 +151,11 @@ std::optional<Finding> DescribeFault(const LaunchFacts& launch, ProgramView& pro
       }
       return finding;
     }
-    case RecordKind::kStackOverflow:
-      return alone(FindingKind::kOutOfBounds, Cause::kStackOverflow);
+    case RecordKind::kStackOverflow: {
+      Finding finding = alone(FindingKind::kOutOfBounds, Cause::kStackOverflow);
+      finding.accesses[0].type = AccessType::kUse;  // Its site is a call, and waits for nothing.
+      return finding;
+    }
     default:
       return std::nullopt;
   }

@@ -44,7 +44,8 @@ for step in kill ctrl-c; do ends_with $step "${linked[@]}"; done
 expect 1 'seen 2 times.*checked 2 launches' sanitizer-run "$app" overrun fork overrun
 
 # Limits.
-expect 1 'cudaErrorLaunchFailure.*stack overflow in kernel Recurse' sanitizer-run "$app" recurse wait
+expect 1 "cudaErrorLaunchFailure.*$(at DESCEND)error: stack overflow in kernel Recurse" \
+  sanitizer-run "$app" recurse wait
 expect 0 'cudaSuccess' sanitizer-run "$app" recurse-a-little wait
 expect 1 'the block is \(1048576, 1, 1\)' sanitizer-run "$app" huge-block
 expect 1 'asks for 1073741824 bytes of dynamic shared memory' sanitizer-run "$app" huge-shared

@@ -24,7 +24,7 @@ __global__ void Increment(int* data) { ++data[threadIdx.x]; }
 
 __device__ __noinline__ int Descend(int* data, unsigned depth) {
   if (depth == 0) return 0;
-  const int below = Descend(data, depth - 1);
+  const int below = Descend(data, depth - 1);  // DESCEND
   return below ^ data[below & 1];
 }
 __global__ void Recurse(int* data, unsigned depth) { *data = Descend(data, depth); }

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 
+#include "instrument/pass/call_sites.h"
 #include "runtime/abi/virtual_device.h"
 
 namespace devsan {
@@ -18,7 +20,17 @@ namespace {
 // The return address, and what aligning the frame for vectors can take.
 constexpr uint64_t kFrameOverhead = 8 + 64;
 
-void AddCheck(llvm::Function& function, llvm::GlobalVariable& step) {
+// The site of a call by which `function` stays in its cycle.
+uint32_t SiteOfRecursion(const llvm::CallGraphNode& function,
+                         llvm::ArrayRef<llvm::CallGraphNode*> cycle) {
+  for (const auto& [call, callee] : function) {
+    if (call && llvm::is_contained(cycle, callee))
+      return SiteOf(*llvm::cast<llvm::CallBase>(*call));
+  }
+  return 0;
+}
+
+void AddCheck(llvm::Function& function, uint32_t site, llvm::GlobalVariable& step) {
   llvm::IRBuilder<> builder(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
   llvm::Type* word = builder.getInt64Ty();
   llvm::Value* lane = function.getArg(0);
@@ -31,9 +43,10 @@ void AddCheck(llvm::Function& function, llvm::GlobalVariable& step) {
   builder.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(
       overflows, builder.GetInsertPoint(), /*Unreachable=*/true,
       llvm::MDBuilder(function.getContext()).createUnlikelyBranchWeights()));
-  builder.CreateCall(function.getParent()->getOrInsertFunction(
-                         "devsan_cpu_stack_overflow", builder.getVoidTy(), builder.getPtrTy()),
-                     lane);
+  builder.CreateCall(
+      function.getParent()->getOrInsertFunction("devsan_cpu_stack_overflow", builder.getVoidTy(),
+                                                builder.getPtrTy(), builder.getInt32Ty()),
+      {lane, builder.getInt32(site)});
   // Recursion without end must overflow, as it does on a GPU, and not become a loop.
   function.addFnAttr("disable-tail-calls", "true");
 }
@@ -41,12 +54,13 @@ void AddCheck(llvm::Function& function, llvm::GlobalVariable& step) {
 }  // namespace
 
 llvm::Expected<bool> AddStackChecks(llvm::Module& module) {
-  std::vector<llvm::Function*> recursive;
+  std::vector<std::pair<llvm::Function*, uint32_t>> recursive;
   {
     llvm::CallGraph graph(module);
     for (auto cycle = llvm::scc_begin(&graph); !cycle.isAtEnd(); ++cycle) {
       if (!cycle.hasCycle()) continue;
-      for (const llvm::CallGraphNode* node : *cycle) recursive.push_back(node->getFunction());
+      for (const llvm::CallGraphNode* node : *cycle)
+        recursive.emplace_back(node->getFunction(), SiteOfRecursion(*node, *cycle));
     }
   }
   if (recursive.empty()) return false;
@@ -56,7 +70,7 @@ llvm::Expected<bool> AddStackChecks(llvm::Module& module) {
       new llvm::GlobalVariable(module, llvm::Type::getInt64Ty(module.getContext()), true,
                                llvm::GlobalValue::ExternalLinkage, nullptr, kStackStepSymbol);
   step->setVisibility(llvm::GlobalValue::HiddenVisibility);
-  for (llvm::Function* function : recursive) {
+  for (const auto& [function, site] : recursive) {
     if (function->arg_empty() || !function->getArg(0)->getType()->isPointerTy()) {
       return llvm::createStringError("internal error: the recursive function " +
                                      function->getName() + " does not take the lane");
@@ -67,7 +81,7 @@ llvm::Expected<bool> AddStackChecks(llvm::Module& module) {
       const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
       if (local != nullptr && local->isStaticAlloca()) instruction.moveBefore(entry.begin());
     }
-    AddCheck(*function, *step);
+    AddCheck(*function, site, *step);
   }
   return true;
 }

@@ -25,7 +25,9 @@ constexpr char kTarget[] = R"(
 
 std::jmp_buf on_overflow;
 
-void StackOverflow(abi::CpuLane* /*lane*/) { std::longjmp(on_overflow, 1); }  // NOLINT
+void StackOverflow(abi::CpuLane* /*lane*/, uint32_t /*site*/) {
+  std::longjmp(on_overflow, 1);  // NOLINT
+}
 
 const void* Import(const std::string& name) {
   if (name == "devsan_cpu_stack_overflow") return reinterpret_cast<const void*>(&StackOverflow);

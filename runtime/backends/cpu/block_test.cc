@@ -296,11 +296,11 @@ TEST(BlockTest, AnAbortOrAFullStackEndsTheLaunch) {
   TestDevice device;
   const auto records = device.Run(9, 64, [&](Lane* lane) {
     ++started;
-    if (lane->block->linear_index == 1) abi::devsan_cpu_stack_overflow(lane);
+    if (lane->block->linear_index == 1) abi::devsan_cpu_stack_overflow(lane, 7);
   });
   ASSERT_EQ(records.size(), 1U);
-  EXPECT_EQ(std::tuple(records[0].kind, records[0].thread, started),
-            std::tuple(RecordKind::kStackOverflow, 1024, 65));
+  EXPECT_EQ(std::tuple(records[0].kind, records[0].site, records[0].thread, started),
+            std::tuple(RecordKind::kStackOverflow, 7, 1024, 65));
   const auto abort = [&](Lane* lane) {
     SyncThreads(lane);
     ++started;

@@ -63,9 +63,9 @@ void devsan_cpu_interrupt(CpuLane* lane, uint32_t site) {
   Block::Of(thread).Interrupt(thread);
 }
 
-void devsan_cpu_stack_overflow(CpuLane* lane) {
+void devsan_cpu_stack_overflow(CpuLane* lane, uint32_t site) {
   auto& thread = *static_cast<Thread*>(lane);
-  thread.site = 0;
+  thread.site = site;
   Block& block = Block::Of(thread);
   block.records().push_back(thread.MakeRecord(RecordKind::kStackOverflow));
   block.Abort();
