@@ -25,8 +25,7 @@ dependencies:
   - cuda-nvrtc-dev=13.0.88
   - gtest=1.17.0
   - gmock=1.17.0
-  - cli11=2.7.2
-  - fmt=12.2.0
+  - expat=2.8.5
   - cereal=1.3.2
   - xxhash=0.8.3
   - zlib=1.3.2

@@ -165,10 +165,29 @@ TEST(XmlSuppressions, MatchReadsAndRacesByPlace) {
             "reported");
 }
 
+TEST(XmlSuppressions, ForgiveWhatPeopleType) {
+  const std::string file =
+      Xml("<kind a='1'>Api</kind><what><api><![CDATA[cudaFree]]></api></what>");
+  for (const std::string& form :
+       {"\n  " + file, "<!-- for --tool memcheck --->\n" + file, file + "the end\x1a",
+        ReplaceAll(file, "?>", " encoding='UTF-16'?>"),
+        ReplaceAll(file, "<what>", "<what><text>caf\xe9 \033[0m</text>")}) {
+    EXPECT_EQ(Verdict(form, FailedCall("cudaFree", "")), "suppressed") << form;
+    EXPECT_EQ(Verdict(form, FailedCall("cudaMalloc", "")), "reported") << form;
+  }
+}
+
 TEST(XmlSuppressions, NameTheWrongLine) {
   EXPECT_EQ(Verdict(Xml("<kind>Api</what>"), {}), "list é:4: expected </kind>, not </what>");
   EXPECT_EQ(Verdict(Xml("<what/>"), {}), "list é:4: the record has no <kind>");
-  EXPECT_EQ(Verdict(Xml("a & b"), {}), "list é:4: write & as &amp;");
+  EXPECT_EQ(Verdict(Xml("a & b"), {}),
+            "list é:4: not well-formed (invalid token); in text, write & as &amp; and < as &lt;");
+  EXPECT_EQ(Verdict("<a>\n<b>", {}), "list é:2: <b> is never closed");
+  EXPECT_EQ(Verdict("<a/>\n</b>", {}), "list é:2: </b> closes nothing");
+  EXPECT_EQ(Verdict("<a/></devsan-file>", {}), "list é:1: this tag closes nothing");
+  EXPECT_EQ(Verdict("<a/><a/>", {}), "list é:1: expected exactly one root element");
+  EXPECT_EQ(Verdict("<!DOCTYPE a [<!ENTITY e SYSTEM 'list'>]><a>&e;</a>", {}),
+            "list é:1: a document type is not supported");
   EXPECT_EQ(Verdict("<!DOCTYPE a []><a/>", {}), "list é:1: a document type is not supported");
   EXPECT_EQ(Verdict(Join(std::vector<std::string>(99, "<a>"), ""), {}),
             "list é:1: elements nest more than 32 deep");

@@ -1,11 +1,10 @@
 #include "runtime/filters/xml.h"
 
-#include <llvm/ADT/StringRef.h>
-#include <llvm/Support/ConvertUTF.h>
+#include <expat.h>
+#include <llvm/Support/JSON.h>
 
 #include <algorithm>
-#include <array>
-#include <optional>
+#include <memory>
 #include <utility>
 
 #include "runtime/filters/text_file.h"
@@ -14,111 +13,100 @@
 namespace devsan {
 namespace {
 
-std::optional<std::string> Entity(llvm::StringRef name) {
-  for (const auto& [entity, text] :
-       {std::pair{"lt", "<"}, std::pair{"gt", ">"}, std::pair{"amp", "&"}, std::pair{"quot", "\""},
-        std::pair{"apos", "'"}}) {
-    if (name == entity) return text;
+// The file is read as this element's content, which stays open. No document type can stand there,
+// so no entity can be defined or fetched.
+constexpr std::string_view kOuterTag = "<devsan-file>";
+
+// Forgives what people type and XML forbids: a declaration that does not come first, an option's
+// two dashes in a comment, and control characters. Every line keeps its number.
+std::string Lenient(std::string_view file) {
+  std::string text = Concat(kOuterTag, ReplaceAll(file, "<?xml", "<?_xml"));
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return letter < ' ' && letter != '\n' && letter != '\t'; },
+      ' ');
+  constexpr std::string_view kComment = "<!--";
+  for (size_t at = text.find(kComment); at != std::string::npos; at = text.find(kComment, at)) {
+    const size_t begin = at + kComment.size();
+    at = text.find("-->", begin);
+    if (at != std::string::npos) std::replace(&text[begin], &text[at], '-', ' ');
   }
-  unsigned code = 0;
-  std::array<char, UNI_MAX_UTF8_BYTES_PER_CODE_POINT> bytes;
-  char* end = bytes.data();
-  if (!name.consume_front("#")) return std::nullopt;
-  const int radix = name.consume_front("x") ? 16 : 10;
-  if (name.getAsInteger(radix, code) || !llvm::ConvertCodePointToUTF8(code, end))
-    return std::nullopt;
-  return std::string(bytes.data(), end);
+  return text;
 }
 
-class XmlParser {
+class TreeBuilder {
  public:
-  XmlParser(std::string_view text, const std::string& path) : rest_(text), path_(path) {}
+  // The declared encoding is not believed, since ReadTextFile may have converted the text.
+  TreeBuilder(std::string_view file, const std::string& path)
+      : text_(Lenient(file)),
+        path_(path),
+        parser_(XML_ParserCreate(llvm::json::isUTF8(text_) ? "UTF-8" : "ISO-8859-1"),
+                XML_ParserFree) {}
 
   Result<XmlElement> Run() {
-    while (!rest_.empty()) {
-      if (Failure failure = Step()) return *failure;
-    }
+    XML_SetUserData(parser_.get(), this);
+    XML_SetElementHandler(
+        parser_.get(),
+        [](void* self, const char* name, const char** /*attributes*/) { Of(self).Open(name); },
+        [](void* self, const char* /*name*/) { Of(self).Close(); });
+    XML_SetCharacterDataHandler(parser_.get(), [](void* self, const char* text, int size) {
+      Of(self).open_.back().text.append(text, size);
+    });
+    XML_Parse(parser_.get(), text_.data(), static_cast<int>(text_.size()), /*isFinal=*/XML_TRUE);
+    if (failure_) return *failure_;
+    // This is what expat says at a good end, because the outer element is still open.
+    if (XML_GetErrorCode(parser_.get()) != XML_ERROR_NO_ELEMENTS) return Bad(Problem());
     if (open_.size() > 1) return Bad(Concat('<', open_.back().name, "> is never closed"));
     if (open_.front().children.size() != 1) return Bad("expected exactly one root element");
     return std::move(open_.front().children.front());
   }
 
  private:
-  Error Bad(std::string_view reason) const { return BadInput(Concat(path_, ':', line_), reason); }
+  static TreeBuilder& Of(void* self) { return *static_cast<TreeBuilder*>(self); }
 
-  std::string_view Take(size_t size) {
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(taken.size());
-    line_ += std::ranges::count(taken, '\n');
-    return taken;
+  size_t Line() const { return XML_GetCurrentLineNumber(parser_.get()); }
+  Error Bad(std::string_view reason) const { return BadInput(Concat(path_, ':', Line()), reason); }
+
+  void Stop(std::string_view reason) {
+    failure_ = Bad(reason);
+    XML_StopParser(parser_.get(), /*resumable=*/XML_FALSE);
   }
 
-  // What lies between the two, both of which are taken too.
-  Result<std::string_view> TakeBetween(std::string_view start, std::string_view end) {
-    const size_t at = rest_.find(end, start.size());
-    if (at == std::string_view::npos) return Bad(Concat(start, " has no ", end));
-    return Take(at + end.size()).substr(start.size(), at - start.size());
+  void Open(const char* name) {
+    if (open_.size() > kMaxXmlDepth)
+      Stop(Concat("elements nest more than ", kMaxXmlDepth, " deep"));
+    open_.push_back({.name = name, .line = Line()});
   }
 
-  Failure Step() {
-    if (rest_.starts_with("<!--")) return Skip("<!--", "-->");
-    if (rest_.starts_with("<?")) return Skip("<?", "?>");
-    if (rest_.starts_with("<![CDATA[")) {
-      Result<std::string_view> text = TakeBetween("<![CDATA[", "]]>");
-      if (!text) return text.error();
-      open_.back().text += *text;
-      return std::nullopt;
-    }
-    if (rest_.starts_with("<!")) return Bad("a document type is not supported");
-    if (rest_.starts_with('<')) return ReadTag();
-    if (rest_.starts_with('&')) return ReadEntity();
-    open_.back().text += Take(rest_.find_first_of("<&"));
-    return std::nullopt;
-  }
-
-  Failure Skip(std::string_view start, std::string_view end) {
-    Result<std::string_view> skipped = TakeBetween(start, end);
-    return skipped ? Failure() : skipped.error();
-  }
-
-  Failure ReadEntity() {
-    const size_t end = rest_.find(';');
-    const std::optional<std::string> text = Entity(rest_.substr(1, end - 1));
-    if (!text || end == std::string_view::npos) return Bad("write & as &amp;");
-    Take(end + 1);
-    open_.back().text += *text;
-    return std::nullopt;
-  }
-
-  Failure ReadTag() {
-    Result<std::string_view> tag = TakeBetween("<", ">");
-    if (!tag) return tag.error();
-    const bool closes = tag->starts_with('/');
-    const std::string_view inner = tag->substr(closes ? 1 : 0);
-    const std::string name(inner.substr(0, inner.find_first_of(" \t\n/")));
-    if (name.empty()) return Bad("a tag has no name; write < as &lt;");
-    if (!closes) {
-      if (open_.size() > kMaxXmlDepth)
-        return Bad(Concat("elements nest more than ", kMaxXmlDepth, " deep"));
-      open_.push_back({.name = name, .line = line_});
-      if (!tag->ends_with('/')) return std::nullopt;
-    }
-    if (open_.back().name != name) {
-      return Bad(open_.size() == 1
-                     ? Concat("</", name, "> closes nothing")
-                     : Concat("expected </", open_.back().name, ">, not </", name, '>'));
-    }
+  void Close() {
+    if (open_.size() == 1) return Stop("this tag closes nothing");
     XmlElement element = std::move(open_.back());
     open_.pop_back();
     element.text = Concat(Trim(element.text));
     open_.back().children.push_back(std::move(element));
-    return std::nullopt;
   }
 
-  std::string_view rest_;
+  std::string Problem() const {
+    const XML_Error error = XML_GetErrorCode(parser_.get());
+    const std::string_view text = text_;
+    const size_t at = std::min<size_t>(XML_GetCurrentByteIndex(parser_.get()), text.size());
+    const std::string_view tag = text.substr(text.rfind('<', at));
+    if (tag.starts_with("<!DOCTYPE")) return "a document type is not supported";
+    if (error == XML_ERROR_TAG_MISMATCH) {
+      const std::string_view closer = tag.substr(0, tag.find('>') + 1);
+      return open_.size() == 1 ? Concat(closer, " closes nothing")
+                               : Concat("expected </", open_.back().name, ">, not ", closer);
+    }
+    const bool may_be_text =
+        error == XML_ERROR_INVALID_TOKEN || error == XML_ERROR_UNDEFINED_ENTITY;
+    return Concat(XML_ErrorString(error),
+                  may_be_text ? "; in text, write & as &amp; and < as &lt;" : "");
+  }
+
+  const std::string text_;
   const std::string& path_;
-  size_t line_ = 1;
-  std::vector<XmlElement> open_ = {XmlElement{}};  // The first stands for the document.
+  const std::unique_ptr<XML_ParserStruct, void (*)(XML_Parser)> parser_;
+  std::vector<XmlElement> open_;  // The first is the outer element.
+  Failure failure_;
 };
 
 }  // namespace
@@ -130,7 +118,7 @@ const XmlElement& XmlElement::operator[](std::string_view child) const {
 }
 
 Result<XmlElement> ParseXml(std::string_view text, const std::string& path) {
-  return XmlParser(text, path).Run();
+  return TreeBuilder(text, path).Run();
 }
 
 }  // namespace devsan

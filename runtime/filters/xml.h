@@ -1,5 +1,5 @@
-// Reads the part of XML that compute-sanitizer writes: elements and text. Attributes are skipped,
-// and a document type is refused, so no entity can be defined.
+// An XML file as a tree of elements and text, read with expat. Attributes are skipped, and a
+// document type is refused, so no entity can be defined.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +23,7 @@ struct XmlElement {
   const XmlElement& operator[](std::string_view child) const;
 };
 
-// Gives the root element. An error names `path` and the line.
+// Takes what ReadTextFile gives, and returns the root element. An error names `path` and the line.
 Result<XmlElement> ParseXml(std::string_view text, const std::string& path);
 
 }  // namespace devsan
