@@ -33,13 +33,12 @@ namespace {
 
 using Backends = std::vector<std::unique_ptr<Backend>>;
 
-constexpr int kToolFailureStatus = 125;
 
 [[noreturn]] void EndProcess() {
   std::fflush(nullptr);
   if (trace::Recorder* recorder = TheRecorder()) recorder->Flush();
   companion::FinishProcess();
-  _exit(kToolFailureStatus);
+  _exit(kIncompleteStatus);
 }
 
 // This library has its own operator new, so the program's allocations never come here. It cannot
@@ -49,7 +48,7 @@ constexpr int kToolFailureStatus = 125;
       "devsan: error: ran out of memory, so the check is incomplete; raise the limit (ulimit -v, "
       "ulimit -d) or use a smaller input\n";
   std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  _exit(kToolFailureStatus);
+  _exit(kIncompleteStatus);
 }
 
 class CompanionReports : public Reports {
