@@ -33,7 +33,6 @@ namespace {
 
 using Backends = std::vector<std::unique_ptr<Backend>>;
 
-
 [[noreturn]] void EndProcess() {
   std::fflush(nullptr);
   if (trace::Recorder* recorder = TheRecorder()) recorder->Flush();

@@ -224,6 +224,7 @@ void Runtime::AwaitSearchingLaunches(Lock& lock) {
   // Also for those that have ended: their records must be read against the table that they saw.
   if (searching_launches.empty()) return;
   std::vector<std::shared_ptr<Marker>> ends;
+  ends.reserve(searching_launches.size());
   for (const auto& [stream, end] : searching_launches) ends.push_back(end);
   Await(lock, ends);
   std::erase_if(searching_launches,
