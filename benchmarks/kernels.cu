@@ -1,4 +1,5 @@
-// Eight correct kernels, timed with CUDA events. See problems.h for the options.
+// Eight correct kernels, and their times. See problems.h for the options.
+#include <chrono>
 #include <map>
 
 #include "check_cuda.h"
@@ -157,12 +158,15 @@ std::vector<double> Run(const std::string& name, const benchmarks::Problem& prob
     if (launch != 0) Fill(out, problem.out);
     Check(cudaDeviceSynchronize());
     if (kHoldStream) hold_stream<<<1, 1>>>();
+    const auto began = std::chrono::steady_clock::now();
     Check(cudaEventRecord(start));
     Check(cudaLaunchKernel(kernels.at(name), grid, block, arguments, 0, nullptr));
     Check(cudaEventRecord(stop));
     Check(cudaEventSynchronize(stop));
-    float milliseconds = 0;
-    Check(cudaEventElapsedTime(&milliseconds, start, stop));
+    // The host's clock also covers the analysis of the launch's records, which may end after it.
+    float milliseconds =
+        std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - began).count();
+    if (kHoldStream) Check(cudaEventElapsedTime(&milliseconds, start, stop));
     times.push_back(milliseconds);
   }
 
