@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -13,8 +14,8 @@ namespace devsan {
 // What a flag's present value releases.
 struct Flag {
   Knowledge to_device;
-  std::unordered_map<uint64_t, Knowledge> to_block;  // By the block's agent.
-  uint64_t launch_stamp = 0;                         // Of the launch that last used it.
+  std::map<uint64_t, Knowledge> to_block;  // By the block's agent.
+  uint64_t launch_stamp = 0;               // Of the launch that last used it.
   bool crosses_launches = false;
 };
 

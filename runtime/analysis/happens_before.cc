@@ -50,6 +50,11 @@ void ForEachLane(uint64_t mask, Visit visit) {
 
 }  // namespace
 
+HappensBefore::HappensBefore(const LaunchFacts& launch, ProgramView& program)
+    : launch_(launch), program_(program) {
+  earlier_launches_.Learn(StreamAgent(launch), launch.id);
+}
+
 // Meeting passes fences on as well. Strictly, a fence and its flag access belong to one thread, but
 // "all fence, barrier, one signals" is how much working code is written.
 void HappensBefore::Views::Learn(const Views& other) {
@@ -60,21 +65,33 @@ void HappensBefore::Views::Learn(const Views& other) {
   }
 }
 
+std::shared_ptr<HappensBefore::ThreadState>& HappensBefore::Warp::SlotOf(uint32_t lane) {
+  if (lane >= lanes.size()) lanes.resize(lane + 1);
+  return lanes[lane];
+}
+
 HappensBefore::ThreadState& HappensBefore::Warp::MutableLane(uint32_t lane) {
-  if (lanes[lane].use_count() != 1) lanes[lane] = std::make_shared<ThreadState>(Lane(lane));
-  return *lanes[lane];
+  std::shared_ptr<ThreadState>& slot = SlotOf(lane);
+  if (slot.use_count() != 1)
+    slot = std::allocate_shared<ThreadState>(lanes.get_allocator(), Lane(lane));
+  return *slot;
 }
 
 void HappensBefore::Warp::MergeLanes() {
-  for (std::shared_ptr<ThreadState>& lane : lanes) {
+  for (const std::shared_ptr<ThreadState>& lane : lanes) {
     if (lane) common.views.Learn(lane->views);
-    lane.reset();
   }
+  lanes.clear();
 }
 
 HappensBefore::Block& HappensBefore::BlockAt(const abi::Record& record) {
-  const auto [entry, is_new] = blocks_.try_emplace(BlockOf(record.thread));
-  Block& block = entry->second;
+  bool is_new = false;
+  if (last_block_ == nullptr || last_block_->first != BlockOf(record.thread)) {
+    const auto [entry, added] = blocks_.try_emplace(BlockOf(record.thread), &memory_);
+    last_block_ = &*entry;
+    is_new = added;
+  }
+  Block& block = last_block_->second;
   if (is_new) {
     FlagBoard& board = program_.flag_board();
     const std::scoped_lock lock(board.mutex);
@@ -96,7 +113,7 @@ HappensBefore::Block& HappensBefore::BlockAt(const abi::Record& record) {
 
 HappensBefore::Warp& HappensBefore::WarpAt(const abi::Record& record) {
   Block& block = BlockAt(record);
-  const auto [entry, is_new] = block.warps.try_emplace(launch_.WarpOf(record.thread));
+  const auto [entry, is_new] = block.warps.try_emplace(launch_.WarpOf(record.thread), &memory_);
   Warp& warp = entry->second;
   if (is_new) warp.common.views = block.common;
   if (record.warp_clock > warp.clock) {
@@ -108,12 +125,12 @@ HappensBefore::Warp& HappensBefore::WarpAt(const abi::Record& record) {
 
 Knowledge HappensBefore::Snapshot(const ThreadState& state, const abi::Record& record) const {
   Knowledge known = state.views.known;
-  known.Learn(StreamAgent(launch_), launch_.id);
+  known.Learn(earlier_launches_);
   known.Learn(BlockAgent(launch_, record.thread), record.barrier_clock);
   if (record.warp_clock > record.barrier_clock)
     known.Learn(WarpAgent(launch_, record.thread), record.warp_clock);
   const uint64_t first_lane = record.thread - launch_.LaneOf(record.thread);
-  for (uint32_t lane = 0; lane < launch_.description->warp_size; ++lane) {
+  for (uint32_t lane = 0; lane < state.lanes.size(); ++lane) {
     if (state.lanes[lane] != 0)
       known.Learn(ThreadAgent(launch_, first_lane + lane), state.lanes[lane]);
   }
@@ -202,17 +219,18 @@ void HappensBefore::UseFlag(Flag& flag, const abi::Record& record) {
 void HappensBefore::OnWarpMeeting(const abi::Record& record) {
   Warp& warp = WarpAt(record);
   const auto merged = std::make_shared<ThreadState>();
+  merged->lanes.resize(abi::kWideWarpSize);
   const ThreadState* previous = nullptr;
   ForEachLane(record.operand, [&](uint32_t lane) {
     const ThreadState& state = warp.Lane(lane);
     if (std::exchange(previous, &state) == &state) return;
     merged->views.Learn(state.views);
-    std::ranges::transform(merged->lanes, state.lanes, merged->lanes.begin(), std::ranges::max);
+    std::ranges::transform(state.lanes, merged->lanes, merged->lanes.begin(), std::ranges::max);
   });
   ForEachLane(record.operand, [&](uint32_t lane) {
     if (record.kind == abi::RecordKind::kPartialSync) {
       merged->lanes[lane] = record.clock;
-      warp.lanes[lane] = merged;
+      warp.SlotOf(lane) = merged;
     } else {
       // A shuffle passes on only what was acquired, and does not order the lanes themselves.
       Views& views = warp.MutableLane(lane).views;
@@ -255,7 +273,10 @@ bool HappensBefore::IsBefore(const LaunchFacts& its_launch, const Actor& earlier
   if (same_warp && earlier.clock < record.warp_clock) return true;
 
   const ThreadState& state = WarpAt(record).Lane(launch_.LaneOf(record.thread));
-  if (same_warp && earlier.clock < state.lanes[launch_.LaneOf(earlier.thread)]) return true;
+  if (same_warp && !state.lanes.empty() &&
+      earlier.clock < state.lanes[launch_.LaneOf(earlier.thread)]) {
+    return true;
+  }
   return Covers(state.views.known, its_launch, earlier);
 }
 

@@ -7,7 +7,9 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <unordered_map>
+#include <vector>
 
 #include "runtime/analysis/program_view.h"
 
@@ -15,8 +17,7 @@ namespace devsan {
 
 class HappensBefore {
  public:
-  HappensBefore(const LaunchFacts& launch, ProgramView& program)
-      : launch_(launch), program_(program) {}
+  HappensBefore(const LaunchFacts& launch, ProgramView& program);
 
   // Takes any record that orders threads.
   void Apply(const abi::Record& record);
@@ -40,14 +41,19 @@ class HappensBefore {
 
   struct ThreadState {
     Views views;
-    std::array<uint32_t, abi::kWideWarpSize> lanes{};  // Times learnt through partial __syncwarps.
+    std::vector<uint32_t> lanes;  // Times learnt through partial __syncwarps. Empty if none.
   };
 
   struct Warp {
+    explicit Warp(std::pmr::memory_resource* memory) : lanes(memory) {}
+
     uint32_t clock = 0;
     ThreadState common;
-    std::array<std::shared_ptr<ThreadState>, abi::kWideWarpSize> lanes;  // Null: as `common`.
-    const ThreadState& Lane(uint32_t lane) const { return lanes[lane] ? *lanes[lane] : common; }
+    std::pmr::vector<std::shared_ptr<ThreadState>> lanes;  // Null or absent: as `common`.
+    const ThreadState& Lane(uint32_t lane) const {
+      return lane < lanes.size() && lanes[lane] ? *lanes[lane] : common;
+    }
+    std::shared_ptr<ThreadState>& SlotOf(uint32_t lane);
     ThreadState& MutableLane(uint32_t lane);
     void MergeLanes();
   };
@@ -58,9 +64,11 @@ class HappensBefore {
   };
 
   struct Block {
+    explicit Block(std::pmr::memory_resource* memory) : warps(memory) {}
+
     uint32_t clock = 0;
     Views common;
-    std::map<uint64_t, Warp> warps;
+    std::pmr::map<uint64_t, Warp> warps;
     std::map<uint64_t, std::shared_ptr<BarrierPhase>> open_phases;  // By barrier number.
     std::unordered_map<uint64_t, std::shared_ptr<BarrierPhase>> joined_phases;  // By thread.
     std::unordered_map<uint64_t, Flag> shared_flags;
@@ -79,7 +87,11 @@ class HappensBefore {
 
   const LaunchFacts& launch_;
   ProgramView& program_;
-  std::unordered_map<uint64_t, Block> blocks_;
+  Knowledge earlier_launches_;  // Of its stream.
+  std::pmr::unsynchronized_pool_resource
+      memory_;  // Far quicker than the heap for many small states.
+  std::pmr::unordered_map<uint64_t, Block> blocks_{&memory_};
+  std::pair<const uint64_t, Block>* last_block_ = nullptr;  // Records come in runs.
   bool saw_block_scope_ = false;
 };
 

@@ -70,6 +70,8 @@ void Knowledge::Learn(uint64_t agent, uint32_t time) {
   }
 }
 
-void Knowledge::Learn(const Knowledge& other) { root_ = Merge(root_, other.root_); }
+void Knowledge::Learn(const Knowledge& other) {
+  if (other.root_ != nullptr && other.root_ != root_) root_ = Merge(root_, other.root_);
+}
 
 }  // namespace devsan

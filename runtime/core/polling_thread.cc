@@ -18,6 +18,9 @@ PollingThread::PollingThread(const char* name, std::function<Outcome()> poll)
   thread_ = std::thread([this] { Run(); });
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_setname_np(thread_.native_handle(), name);
+  // It keeps its share of the time, but waking does not put a worker off its core in mid-block.
+  const sched_param no_priority{};
+  pthread_setschedparam(thread_.native_handle(), SCHED_BATCH, &no_priority);
 }
 
 void PollingThread::Wake() {

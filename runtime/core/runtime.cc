@@ -10,7 +10,8 @@
 namespace devsan {
 namespace {
 
-constexpr uint64_t kDefaultRingRecords = 1 << 15;
+// A GPU writes in bursts. On the virtual device a ring that stays in the cache is quicker.
+uint64_t DefaultRingRecords(const Device& device) { return device.IsVirtual() ? 1 << 12 : 1 << 15; }
 
 Devices MakeDevices(std::vector<std::unique_ptr<Backend>> backends) {
   Devices devices;
@@ -100,7 +101,7 @@ Status Runtime::Open(Device& device) {
   if (unloading_) return Status::Reported(Code::kUnloading);
   DEVSAN_TRY(device.Health());
   const Failure failure =
-      device.Open(options.ring_records != 0 ? options.ring_records : kDefaultRingRecords);
+      device.Open(options.ring_records != 0 ? options.ring_records : DefaultRingRecords(device));
   if (!failure) return {};
   return Fail({ErrorKind::kToolFailure, "cannot set up the device: " + failure->message}, device);
 }

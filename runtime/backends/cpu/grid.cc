@@ -17,6 +17,7 @@ using std::chrono_literals::operator""us;
 constexpr Clock::duration kBriefLaunch = 25us;
 constexpr uint64_t kBriefLaunchThreads = 4096;
 constexpr uint64_t kThreadsPerBatch = 16384;
+constexpr std::chrono::nanoseconds kAnalysisOfRecord(200);
 constexpr Clock::duration kShortestNap = 20us;
 constexpr Clock::duration kLongestNap = 1000us;
 
@@ -89,6 +90,10 @@ void Grid::Start(std::function<void(Failure)> on_end) {
   start_time_ = Clock::now();
   plan_.stop_requests_at_start = *plan_.stop_requests;
   if (request_.progress != nullptr) request_.progress->started = true;
+  records_at_start_ = CountRecords();
+  // Where the analysis is what the program waits for, a core does more good there.
+  const uint32_t jobs = machine_.workers.jobs();
+  most_runners_ = jobs > 1 && kernel_.WasTalkative() ? jobs - 1 : jobs;
   runners_ = 1;
   if (!kernel_.WasBrief() || block_count_ * block_threads_ > kBriefLaunchThreads) Recruit();
   machine_.workers.Continue([self = shared_from_this()] { self->RunBlocks(); });
@@ -169,6 +174,12 @@ Turn Grid::RunTurn(Resident& resident) {
   return turn;
 }
 
+uint64_t Grid::CountRecords() const {
+  abi::Launch launch;
+  std::memcpy(&launch, request_.arguments.data(), sizeof launch);
+  return launch.device == nullptr ? 0 : __atomic_load_n(&launch.device->reserved, __ATOMIC_RELAXED);
+}
+
 void Grid::Deliver(std::vector<abi::Record>& records) const {
   if (request_.on_record) std::ranges::for_each(records, std::cref(request_.on_record));
   records.clear();
@@ -193,12 +204,12 @@ void Grid::Settle(Resident resident, Turn turn) {
   if (turn == Turn::kIdle) return;
   if (kernel_.polls()) machine_.progress.Advance();
   nap_ = {};
-  if (runners_ < machine_.workers.jobs() && Clock::now() - start_time_ > kBriefLaunch) Recruit();
+  if (runners_ < most_runners_ && Clock::now() - start_time_ > kBriefLaunch) Recruit();
 }
 
 void Grid::Recruit() {
   const uint64_t work = std::min(residency_, residents_ + block_count_ - next_block_);
-  for (; runners_ < std::min<uint64_t>(work, machine_.workers.jobs()); ++runners_) {
+  for (; runners_ < std::min<uint64_t>(work, most_runners_); ++runners_) {
     machine_.workers.Post([self = shared_from_this()] { self->RunBlocks(); });
   }
 }
@@ -239,7 +250,10 @@ void Grid::End(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   if (!stopped_) DeliverWaiters(abi::RecordKind::kStopped);
   for (Resident& resident : parked_) machine_.blocks.Return(std::move(resident.block));
-  kernel_.SetBrief(Clock::now() - start_time_ < kBriefLaunch);
+  const Clock::duration elapsed = Clock::now() - start_time_;
+  kernel_.SetBrief(elapsed < kBriefLaunch);
+  kernel_.SetTalkative(static_cast<int64_t>(CountRecords() - records_at_start_) >
+                       elapsed / kAnalysisOfRecord);
   // A runner that has not started yet may keep this object for a while.
   request_ = {};
   std::exchange(on_end_, nullptr)(std::move(failure_));

@@ -45,6 +45,7 @@ class Grid : public std::enable_shared_from_this<Grid> {
   Turn RunTurn(Resident& resident);
   void Deliver(std::vector<abi::Record>& records) const;
   void DeliverWaiters(abi::RecordKind kind) const;
+  uint64_t CountRecords() const;  // Of the whole device.
   bool StopWasRequested() const { return *plan_.stop_requests != plan_.stop_requests_at_start; }
   bool Stopped() const { return stopped_ || StopWasRequested(); }
 
@@ -66,6 +67,8 @@ class Grid : public std::enable_shared_from_this<Grid> {
   uint64_t residency_ = 0;
   std::function<void(Failure)> on_end_;
   Clock::time_point start_time_;
+  uint64_t records_at_start_ = 0;
+  uint32_t most_runners_ = 0;
   std::atomic<bool> stopped_ = false;
 
   std::mutex mutex_;

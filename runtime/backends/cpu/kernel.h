@@ -34,6 +34,10 @@ class Kernel final : public LoadedKernel {
   bool WasBrief() const { return was_brief_.load(std::memory_order_relaxed); }
   void SetBrief(bool brief) { was_brief_.store(brief, std::memory_order_relaxed); }
 
+  // Whether the analysis of the last launch's records took longer than the launch.
+  bool WasTalkative() const { return was_talkative_.load(std::memory_order_relaxed); }
+  void SetTalkative(bool talkative) { was_talkative_.store(talkative, std::memory_order_relaxed); }
+
  private:
   DeviceModel model_{};
   Mapping code_;
@@ -46,6 +50,7 @@ class Kernel final : public LoadedKernel {
   bool recursive_ = false;
   bool polls_ = false;
   std::atomic<bool> was_brief_ = false;
+  std::atomic<bool> was_talkative_ = false;
 };
 
 }  // namespace devsan::cpu

@@ -82,6 +82,15 @@ uint64_t devsan_cpu_nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-void devsan_cpu_relax() { sched_yield(); }
+// Another worker holds a flag's lock only for a moment, while a thread that gets our core keeps it.
+void devsan_cpu_relax() {
+  constexpr uint32_t kPausesPerYield = 128;
+  thread_local uint32_t pauses = 0;
+  if (++pauses % kPausesPerYield == 0) {
+    sched_yield();
+  } else {
+    __builtin_ia32_pause();
+  }
+}
 
 }  // namespace devsan::abi
