@@ -5,6 +5,7 @@
 
 #include "runtime/api/arrays.h"
 #include "runtime/api/call.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan::api {
 namespace {
@@ -139,7 +140,7 @@ constexpr size_t LayOut(bool cuda_12, const auto& visit) {
   for (const Field& field : kFields) {
     if (field.type == kIntOf12 && !cuda_12) continue;
     const size_t size = field.type == kSize ? sizeof(size_t) : sizeof(int);
-    offset = (offset + size - 1) / size * size;
+    offset = RoundUp(offset, size);
     visit(field.attribute, offset, size);
     offset += size;
   }

@@ -3,6 +3,7 @@
 #include "runtime/api/session.h"
 #include "runtime/core/memory_calls.h"
 #include "runtime/core/stream_calls.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan::api {
 namespace {
@@ -17,7 +18,7 @@ Status AllocateAs(Call& call, void** pointer, ObjectKind kind, uint64_t size, un
 
 Status AllocateRows(Call& call, void** pointer, size_t& pitch, const cudaExtent& extent) {
   constexpr size_t kPitchAlignment = 512;
-  pitch = (extent.width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
+  pitch = RoundUp(extent.width, kPitchAlignment);
   size_t size = 0;
   if (pitch < extent.width || __builtin_mul_overflow(pitch, extent.height, &size) ||
       __builtin_mul_overflow(size, extent.depth, &size)) {

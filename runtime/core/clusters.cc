@@ -5,6 +5,7 @@
 
 #include "runtime/abi/cluster.h"
 #include "runtime/core/memory_calls.h"
+#include "runtime/support/arithmetic.h"
 
 namespace devsan {
 namespace {
@@ -109,8 +110,7 @@ Status ClusterMemory::Prepare(Runtime::Lock& lock, Device& device, const KernelL
       }
     }
   }
-  parameters.resize((parameters.size() + alignof(abi::ClusterParameters) - 1) /
-                    alignof(abi::ClusterParameters) * alignof(abi::ClusterParameters));
+  parameters.resize(RoundUp(parameters.size(), alignof(abi::ClusterParameters)));
   parameters.append(reinterpret_cast<const char*>(&added), sizeof added);
   return {};
 }

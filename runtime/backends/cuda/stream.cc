@@ -93,7 +93,7 @@ class GpuStream final : public Stream {
     auto& kernel = static_cast<Kernel&>(*request.kernel);
     const auto [grid_x, grid_y, grid_z] = request.grid;
     const auto [block_x, block_y, block_z] = request.block;
-    Result<CUfunction> function = kernel.FunctionFor(block_x * block_y * block_z);
+    Result<CUfunction> function = kernel.FunctionFor(Volume(request.block));
     if (!function) return function.error();
 
     // The scratch is this stream's, so it must not change between being prepared and being used.
