@@ -5,6 +5,8 @@ def _tree(ctx):
     for target, place in ctx.attr.files.items():
         for file in target.files.to_list():
             path = place + file.basename if place.endswith("/") else place
+            if place.endswith("/**"):
+                path = place.removesuffix("**") + file.short_path.removeprefix(target.label.package + "/")
             copy = ctx.actions.declare_file(ctx.label.name + "/" + path)
 
             # Copies, not links: each part finds the others from its own real path.
@@ -25,7 +27,8 @@ tree = rule(
     attrs = {
         "files": attr.label_keyed_string_dict(
             allow_files = True,
-            doc = "The path of each in the tree, or its folder if that ends in a slash.",
+            doc = "The path of each in the tree, or its folder if that ends in a slash. " +
+                  "With /** at the end, files keep their paths within their package.",
         ),
     },
 )

@@ -65,6 +65,18 @@ int GetExportTable(const void** table) {
   return CUDA_ERROR_NOT_FOUND;
 }
 
+// Our reports take the place of the driver's log, so the function is never called. PyTorch
+// registers one as it is imported, which must not start a device.
+int RegisterLogCallback(void* function, void* /*data*/, void** handle) {
+  if (function == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  if (handle != nullptr) *handle = function;
+  return CUDA_SUCCESS;
+}
+
+int UnregisterLogCallback(void* handle) {
+  return handle != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 Status GetDriverAttribute(Call& call, int* value, int attribute, int ordinal) {
   if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED ||
       attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) {
@@ -149,6 +161,8 @@ DEVSAN_CALL(DriverGetVersion, GetConstant<CUDA_VERSION>)
 DEVSAN_CALL(GetProcAddress, GetProcAddressIn11)
 DEVSAN_FORM(GetProcAddress, _v2, GetProcAddress)
 DEVSAN_CALL(GetExportTable, GetExportTable)
+DEVSAN_CALL(LogsRegisterCallback, RegisterLogCallback)
+DEVSAN_CALL(LogsUnregisterCallback, UnregisterLogCallback)
 DEVSAN_CALL(GetErrorName, GetErrorName)
 DEVSAN_CALL(GetErrorString, GetErrorText)
 DEVSAN_CALL(DeviceGetCount, GetDeviceCount)

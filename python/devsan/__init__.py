@@ -1,0 +1,1 @@
+"""A memory and race sanitizer for GPU kernels."""
