@@ -45,6 +45,10 @@ CallSite CallSite::Here(const char* function, const CodeWords* words) {
   return {function, Share(CaptureHostStack()), ThisThread(), words};
 }
 
+CallSite CallSite::InScript(const char* function, const CodeWords* words) {
+  return Here(function, words);
+}
+
 Finding CallSite::NewFinding(FindingKind kind, Cause cause) const {
   return {.kind = kind,
           .cause = cause,

@@ -23,6 +23,9 @@ using ContextId = const void*;
 struct CallSite {
   // `function` must live for ever.
   static CallSite Here(const char* function, const CodeWords* words = nullptr);
+  // The same, for a call that a framework makes for a script. It may leave out the native frames,
+  // which are the framework's and are slow to find.
+  static CallSite InScript(const char* function, const CodeWords* words = nullptr);
 
   HostThread Thread() const { return thread ? *thread : HostThread(); }
   Finding NewFinding(FindingKind kind, Cause cause) const;
