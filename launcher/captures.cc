@@ -16,15 +16,28 @@ Captures::Capture* Captures::Newest() {
   return open == captures_.rend() ? nullptr : &*open;
 }
 
+bool Captures::WantsGap() {
+  const Capture* newest = Newest();
+  return (newest != nullptr ? *newest : whole_process_).gaps.empty();
+}
+
+void Captures::NoteGap(const std::string& report) {
+  for (Capture* capture : {Newest(), &whole_process_}) {
+    if (capture != nullptr && capture->gaps.empty()) capture->gaps = report;
+  }
+}
+
 void Captures::Offer(report::Bug bug) {
   if (!run_.Wants(bug.kind)) return;
   if (run_.Admits(bug)) return Deliver(std::move(bug));
+  whole_process_.bugs.NoteRace(bug);
   for (Capture& capture : captures_) {
     if (!capture.is_read) capture.bugs.NoteRace(bug);
   }
 }
 
 void Captures::GiveToRun(report::Bug bug) {
+  whole_process_.bugs.Add(bug);
   if (reports_) run_.Add(std::move(bug));
 }
 

@@ -28,6 +28,11 @@ class Captures {
   // Each is null if there is none.
   Capture* Find(uint64_t id);
   Capture* Newest();
+  // Has what went to the run, and the process's first gap.
+  const Capture& WholeProcess() const { return whole_process_; }
+  // The newest capture and the process each keep their first gap.
+  bool WantsGap();
+  void NoteGap(const std::string& report);
 
   // If the run admits the bug, it goes to the newest capture, or else to the run.
   void Offer(report::Bug bug);
@@ -43,6 +48,7 @@ class Captures {
   Run& run_;
   const bool reports_;
   std::vector<Capture> captures_;
+  Capture whole_process_;
 };
 
 }  // namespace devsan

@@ -42,6 +42,13 @@ companion::CapturedFinding ToCaptured(const report::Bug& bug, const report::Styl
   return captured;
 }
 
+companion::Captured ToCaptured(const Captures::Capture& capture, const report::Style& style) {
+  companion::Captured captured{.gaps = capture.gaps};
+  for (const report::Bug& bug : capture.bugs.Bugs())
+    captured.findings.push_back(ToCaptured(bug, style));
+  return captured;
+}
+
 }  // namespace
 
 Peer::Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symbolizer,
@@ -151,9 +158,8 @@ void Peer::Handle(const Finding& finding) {
 void Peer::Handle(const Notice& notice) {
   report::Remark remark = naming_.ToRemark(notice);
   if (const uint32_t process = TracedProcess()) relay_.Add(process, remark, notice.from_records);
-  Captures::Capture* capture = captures_.Newest();
-  if (capture != nullptr && capture->gaps.empty() && FailsRun(remark.kind, run_.options())) {
-    capture->gaps = report::AsText(remark, run_.publisher().PlainStyle());
+  if (FailsRun(remark.kind, run_.options()) && captures_.WantsGap()) {
+    captures_.NoteGap(report::AsText(remark, run_.publisher().PlainStyle()));
   }
   if (role_ != PeerRole::kIgnored) run_.Add(std::move(remark));
 }
@@ -193,11 +199,15 @@ void Peer::Handle(const companion::ReadCapture& request) {
   // A forked child ends the captures that its parent began, which are not here.
   if (Captures::Capture* capture = captures_.Find(request.capture)) {
     capture->is_read = true;
-    captured.gaps = capture->gaps;
-    for (const report::Bug& bug : capture->bugs.Bugs())
-      captured.findings.push_back(ToCaptured(bug, run_.publisher().PlainStyle()));
+    captured = ToCaptured(*capture, run_.publisher().PlainStyle());
   }
   Reply(captured);
+}
+
+void Peer::Handle(const companion::PeekAtFindings& /*request*/) {
+  const Captures::Capture* newest = captures_.Newest();
+  Reply(ToCaptured(newest != nullptr ? *newest : captures_.WholeProcess(),
+                   run_.publisher().PlainStyle()));
 }
 
 void Peer::Handle(const companion::CloseCapture& request) {

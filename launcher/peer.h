@@ -56,6 +56,7 @@ class Peer {
   void Handle(const companion::IsKernelSelected& request);
   void Handle(const companion::BeginCapture& request);
   void Handle(const companion::ReadCapture& request);
+  void Handle(const companion::PeekAtFindings& request);
   void Handle(const companion::CloseCapture& request);
 
   void Reply(const auto& reply);

@@ -20,6 +20,7 @@ ADAPTERS: "dict[str, str]" = {
     # Triton
     # CuPy, Numba and cuda.core
     # pytest
+    "_pytest.config": "devsan._testing.autoload",
 }
 
 

@@ -47,6 +47,12 @@ struct Visitor {
 extern "C" std::uint64_t devsan_begin_capture_v1();
 extern "C" void devsan_end_capture_v1(std::uint64_t capture,
                                       const devsan::capture::Visitor* visitor);
+// Shows what the newest capture has taken so far, or without one, all that the process has found
+// and not expected. It changes nothing, and ignores the verdicts. Release 0.1 lacks it and the
+// next.
+extern "C" void devsan_peek_at_findings_v1(const devsan::capture::Visitor* visitor);
+// Lists the kinds of finding, and gives null past the last. It does not wait.
+extern "C" const char* devsan_kind_name_v1(std::uint8_t index);
 // NOLINTEND(readability-identifier-naming)
 
 #endif  // DEVSAN_CAPTURE_H_

@@ -5,9 +5,11 @@
 #include <atomic>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "findings/vocabulary.h"
 #include "runtime/companion/client.h"
 #include "runtime/companion/connection.h"
 #include "runtime/companion/protocol.h"
@@ -34,6 +36,16 @@ capture::Verdict Visit(const CapturedFinding& finding, const capture::Visitor& v
   return visitor.on_finding(visitor.context, &view);
 }
 
+std::vector<capture::Verdict> Visit(const Captured& captured, const capture::Visitor& visitor) {
+  std::vector<capture::Verdict> verdicts;
+  verdicts.reserve(captured.findings.size());
+  for (const CapturedFinding& finding : captured.findings) {
+    verdicts.push_back(Visit(finding, visitor));
+  }
+  if (!captured.gaps.empty()) visitor.on_gap(visitor.context, captured.gaps.c_str());
+  return verdicts;
+}
+
 }  // namespace
 
 // Never freed: another thread may still be in an earlier one.
@@ -50,13 +62,19 @@ extern "C" [[gnu::visibility("default")]] void devsan_end_capture_v1(
     uint64_t capture, const capture::Visitor* visitor) {
   WaitForDevices();
   Connection& connection = Connection::Get();
-  const Captured captured = connection.Ask(ReadCapture{capture});
-  CloseCapture close{.capture = capture};
-  for (const CapturedFinding& finding : captured.findings) {
-    close.verdicts.push_back(Visit(finding, *visitor));
-  }
-  if (!captured.gaps.empty()) visitor->on_gap(visitor->context, captured.gaps.c_str());
-  connection.Ask(close);
+  connection.Ask(CloseCapture{capture, Visit(connection.Ask(ReadCapture{capture}), *visitor)});
+}
+
+extern "C" [[gnu::visibility("default")]] void devsan_peek_at_findings_v1(
+    const capture::Visitor* visitor) {
+  WaitForDevices();
+  Visit(Connection::Get().Ask(PeekAtFindings{}), *visitor);
+}
+
+extern "C" [[gnu::visibility("default")]] const char* devsan_kind_name_v1(uint8_t index) {
+  const std::string_view name = NameOf(static_cast<FindingKind>(index));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a whole literal.
+  return name.empty() ? nullptr : name.data();
 }
 
 }  // namespace devsan::companion

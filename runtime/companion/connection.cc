@@ -143,6 +143,7 @@ template Events::Reply Connection::Ask(const Events&);
 template IsKernelSelected::Reply Connection::Ask(const IsKernelSelected&);
 template BeginCapture::Reply Connection::Ask(const BeginCapture&);
 template ReadCapture::Reply Connection::Ask(const ReadCapture&);
+template PeekAtFindings::Reply Connection::Ask(const PeekAtFindings&);
 template CloseCapture::Reply Connection::Ask(const CloseCapture&);
 
 }  // namespace devsan::companion

@@ -148,6 +148,13 @@ struct ReadCapture {
   void serialize(auto& archive) { archive(capture); }
 };
 
+// Of the newest capture, or else of the whole process. The collecting goes on.
+struct PeekAtFindings {
+  using Reply = Captured;
+
+  void serialize(auto& /*archive*/) {}
+};
+
 struct CloseCapture {
   using Reply = bool;  // Always true. It keeps the reports in step with the test's output.
   uint64_t capture = 0;
@@ -158,7 +165,7 @@ struct CloseCapture {
 
 using Message =
     std::variant<Hello, LoadedObjects, Finding, Notice, DeviceUsed, CodeChosen, RunningKernel,
-                 Events, IsKernelSelected, BeginCapture, ReadCapture, CloseCapture>;
+                 Events, IsKernelSelected, BeginCapture, ReadCapture, PeekAtFindings, CloseCapture>;
 
 // The last words of the process that started the companion. They may come from a signal handler, so
 // these plain bytes, fewer than any Message has, are the one frame of a connection of their own.

@@ -1,0 +1,1 @@
+"""What a test uses to judge findings, and the plugin for pytest."""
