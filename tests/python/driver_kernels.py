@@ -21,6 +21,9 @@ _PTX = f"""
   st.global.u32 [%rd3], %r1;
   ret;
 }}
+.visible .entry unknown() {{
+  no_such_instruction;
+}}
 """.encode()
 
 _cuda = ctypes.CDLL("libcuda.so.1")
@@ -34,7 +37,8 @@ def _make(function, *arguments):
 
 assert _cuda.cuInit(0) == 0
 assert _cuda.cuCtxSetCurrent(_make(_cuda.cuDevicePrimaryCtxRetain, 0)) == 0
-_kernel = _make(_cuda.cuModuleGetFunction, _make(_cuda.cuModuleLoadData, _PTX), b"_Z4fillPij")
+_module = _make(_cuda.cuModuleLoadData, _PTX)
+_kernel = _make(_cuda.cuModuleGetFunction, _module, b"_Z4fillPij")
 _numbers = _make(_cuda.cuMemAlloc_v2, ctypes.c_size_t(32))
 
 
@@ -51,4 +55,5 @@ def store_equal_values():
 
 
 def do_what_cannot_be_checked():
-    assert _cuda.cuGraphicsUnregisterResource(None) != 0
+    kernel = _make(_cuda.cuModuleGetFunction, _module, b"unknown")
+    _cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
