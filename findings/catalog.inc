@@ -18,6 +18,9 @@ DEVSAN_KIND(kUseAfterFree, .name = "use-after-free",
   .definition = "An access reaches memory that has been freed.",
   .sentence = "use after free: {access}{where}",
   .help = "free the memory after its last use, and update every copy of the pointer")
+DEVSAN_CAUSE(kFreedUnderGraph, .name = "freed-under-graph", .kind = kUseAfterFree,
+  .sentence = "use after free: a graph uses memory that was freed after its capture{where}",
+  .help = "keep a reference to each tensor that the graph uses, and give it new values with copy_")
 
 DEVSAN_KIND(kInvalidAddress, .name = "invalid-address",
   .definition = "An access goes through a null or wild pointer, or to memory that its side cannot "
@@ -127,6 +130,9 @@ DEVSAN_KIND(kStreamRace, .name = "stream-race", .tool = kRacecheck,
   .definition = "Launches, copies or frees conflict, and no stream, event or wait orders them.",
   .sentence = "stream race on {an access}{where}",
   .help = "order the two with an event, or use one stream")
+DEVSAN_CAUSE(kReusedTooEarly, .name = "reused-too-early", .kind = kStreamRace,
+  .help = "the pool handed this memory out again while another stream could still use it; before "
+          "the free, call record_stream with that stream, or have the memory's own stream wait for it")
 DEVSAN_CAUSE(kMissingEvent, .name = "missing-event", .kind = kStreamRace,
   .help = "record an event after the earlier work and have the other stream wait for it with "
           "cudaStreamWaitEvent, or use one stream",

@@ -17,6 +17,7 @@ FOLDER: str  # It holds the package. libdevsan.so sets it.
 # Once a module on the left has run, `adapt(module)` of the one on the right is called.
 ADAPTERS: "dict[str, str]" = {
     # PyTorch
+    "torch": "devsan._torch",
     # Triton
     # CuPy, Numba and cuda.core
     # pytest

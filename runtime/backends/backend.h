@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -59,6 +60,15 @@ struct Transfer {
   uint64_t to_pitch = 0;
   uint64_t from_pitch = 0;
 };
+
+// For a transfer whose ends the host reaches.
+inline void CopyOnHost(const Transfer& transfer) {
+  for (uint64_t row = 0; row < transfer.height; ++row) {
+    std::memmove(static_cast<uint8_t*>(transfer.to) + row * transfer.to_pitch,
+                 static_cast<const uint8_t*>(transfer.from) + row * transfer.from_pitch,
+                 transfer.width);
+  }
+}
 
 // How far a launch has come. A back end that cannot tell leaves it alone.
 struct LaunchProgress {

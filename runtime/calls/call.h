@@ -38,6 +38,7 @@ class Call {
   bool HasRuntime() const { return runtime_ != nullptr; }
   Runtime& runtime() const { return *runtime_; }
   const CallSite& site();
+  void SetSite(CallSite site) { site_ = std::move(site); }
   const Api& api() const { return entry_.api; }
   bool has_per_thread_stream() const { return entry_.per_thread_stream; }
 

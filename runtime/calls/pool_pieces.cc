@@ -36,6 +36,7 @@ void Recut(Runtime& runtime, const CallSite& call, Allocation& allocation, uint6
 // thread, so that is given up after a while, and not tried again until that work has ended.
 bool TryAwaitIdle(Runtime& runtime, Runtime::Lock& lock) {
   constexpr std::chrono::seconds kPatience(5);
+  constexpr std::chrono::microseconds kSpin(200);
   struct Endless {
     std::shared_ptr<Marker> work;
   };
@@ -43,13 +44,17 @@ bool TryAwaitIdle(Runtime& runtime, Runtime::Lock& lock) {
   if (Callbacks::RunsOnThisThread() || (endless && !endless->Reached())) return false;
   const auto pending = runtime.timeline.HorizonOf(nullptr).markers;
   const auto is_running = [](const std::shared_ptr<Marker>& marker) { return !marker->Reached(); };
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto start = std::chrono::steady_clock::now();
   lock.unlock();
   auto running = std::ranges::find_if(pending, is_running);
-  while (running != pending.end() && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::microseconds(20));
+  while (running != pending.end()) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > kPatience) break;
+    // The shortest sleep takes longer than most work.
+    waited < kSpin ? std::this_thread::yield() : std::this_thread::sleep_for(kSpin / 10);
     running = std::find_if(running, pending.end(), is_running);
   }
+  runtime.retirer.Poll();  // Its reports must name the pieces as they were.
   lock = runtime.Enter();
   endless = running != pending.end() ? *running : nullptr;
   return endless == nullptr;
@@ -75,6 +80,23 @@ void TakeBack(Runtime& runtime, Runtime::Lock& lock, const CallSite& call, Alloc
   }
 }
 
+void Cut(Runtime& runtime, const CallSite& call, Allocation& allocation, uint64_t begin,
+         uint64_t size) {
+  if (size > allocation.End() - begin) {
+    runtime.reports.Report(Overrun(call, {AccessType::kUse, {begin, size}}, allocation));
+    size = allocation.End() - begin;
+  }
+  if (!allocation.has_pool) {
+    Recut(runtime, call, allocation, allocation.begin, allocation.size, nullptr);
+  }
+  const Object piece{.kind = ObjectKind::kPoolPiece,
+                     .name = call.function,
+                     .begin = begin,
+                     .size = size,
+                     .allocated_at = call.stack};
+  Recut(runtime, call, allocation, begin, size, &piece);
+}
+
 }  // namespace
 
 void StartPool(Runtime& runtime, const CallSite& call, uint64_t begin, uint64_t size) {
@@ -97,20 +119,40 @@ void EndPool(Runtime& runtime, const CallSite& call, uint64_t begin, uint64_t si
 void AddPiece(Runtime& runtime, const CallSite& call, uint64_t begin, uint64_t size) {
   Runtime::Lock lock = runtime.Enter();
   const std::shared_ptr<Allocation> allocation = FindToChange(runtime, lock, begin);
-  if (!allocation || size == 0) return;
-  if (size > allocation->End() - begin) {
-    runtime.reports.Report(Overrun(call, {AccessType::kUse, {begin, size}}, *allocation));
-    size = allocation->End() - begin;
+  if (allocation && size != 0) Cut(runtime, call, *allocation, begin, size);
+}
+
+void AddTensor(Runtime& runtime, const CallSite& call, const NewTensor& tensor) {
+  Runtime::Lock lock = runtime.Enter();
+  const std::shared_ptr<Allocation> allocation = FindToChange(runtime, lock, tensor.begin);
+  if (!allocation || tensor.size == 0) return;
+  allocation->is_frameworks = true;
+  allocation->is_graphs |= tensor.is_graphs;
+  const Region region{tensor.begin, std::min(tensor.size, allocation->End() - tensor.begin)};
+  const bool is_restored = tensor.start == NewTensor::Start::kRestored;
+  if (const Object* old = FindPiece(*allocation, tensor.begin);
+      old != nullptr && old->begin == tensor.begin && old->size == tensor.size) {
+    const bool is_replayed = tensor.start == NewTensor::Start::kReplayed;
+    if (is_restored || (is_replayed && old->allocated_at == call.stack)) return;
   }
-  if (!allocation->has_pool) {
-    Recut(runtime, call, *allocation, allocation->begin, allocation->size, nullptr);
+  // A graph's pieces end only when others take their place.
+  const bool is_in_use =
+      allocation->is_graphs || runtime.retirer.OldestPending() < allocation->last_piece_freed;
+  const bool is_idle = !is_in_use || TryAwaitIdle(runtime, lock);
+  if (allocation->IsFreed() || runtime.IsUnloading()) return;
+  Cut(runtime, call, *allocation, tensor.begin, tensor.size);
+  if (is_idle && !is_restored) {
+    static_cast<void>(runtime.shadows.MarkUnwritten(*allocation, region));
   }
-  const Object piece{.kind = ObjectKind::kPoolPiece,
-                     .name = call.function,
-                     .begin = begin,
-                     .size = size,
-                     .allocated_at = call.stack};
-  Recut(runtime, call, *allocation, begin, size, &piece);
+}
+
+void FreeTensor(Runtime& runtime, const CallSite& call, uint64_t begin) {
+  Runtime::Lock lock = runtime.Enter();
+  const std::shared_ptr<Allocation> allocation = FindToChange(runtime, lock, begin);
+  const Object* piece = allocation ? FindPiece(*allocation, begin) : nullptr;
+  if (piece != nullptr && piece->begin == begin) {
+    Recut(runtime, call, *allocation, begin, piece->size, nullptr);
+  }
 }
 
 void FreePiece(Runtime& runtime, const CallSite& call, uint64_t begin) {

@@ -74,7 +74,7 @@ class RunFinder {
         finding_(copy.call.NewFinding(FindingKind::kUninitializedRead, Cause::kCopiedToHost)) {
     finding_.severity = Severity::kWarning;
     finding_.accesses = {copy.Describe(region_.begin)};
-    finding_.object = source.Info();
+    finding_.object = source.InfoAt(region_.begin);
   }
 
   void Found(uint64_t address, uint64_t size) {
@@ -143,8 +143,7 @@ Failure CheckCopyToHost(const Allocation& source, ElementType type, const HostAc
   const MissingElements missing(type, region);
   const bool may_lack_elements =
       source.planes.state == Planes::Written::kUnknown && missing.CanBeTold();
-  if (source.planes.state == Planes::Written::kEverything ||
-      (longest_run < kUnwrittenRunToReport && !may_lack_elements)) {
+  if (source.IsWritten(region) || (longest_run < kUnwrittenRunToReport && !may_lack_elements)) {
     return std::nullopt;
   }
   const auto finder = std::make_shared<RunFinder>(source, copy, missing);

@@ -46,7 +46,8 @@ void ReportLeaks(const Allocations& allocations, const std::function<bool(const 
                              allocation->origin == Origin::kStreamOrdered ||
                              allocation->origin == Origin::kHeap;
     // After a fault, the program could not have freed it.
-    if (!is_programs || allocation->IsFreed() || !allocation->device->Health().ok() ||
+    if (!is_programs || allocation->is_frameworks || allocation->IsFreed() ||
+        !allocation->device->Health().ok() ||
         allocation->kind == ObjectKind::kRegisteredHostMemory || (test && !test(*allocation))) {
       continue;
     }

@@ -18,7 +18,8 @@ void PinnedSources::Watch(const Allocation& allocation, std::shared_ptr<const Ho
                           uint64_t hash) {
   const std::scoped_lock lock(mutex_);
   if (watched_.size() == kMaxWatched) watched_.pop_front();
-  watched_.push_back({std::move(copy), allocation.Info(), hash});
+  ObjectInfo object = allocation.InfoAt(copy->region.begin);
+  watched_.push_back({std::move(copy), std::move(object), hash});
 }
 
 void PinnedSources::HostWaitedFor(const VectorClock& clock) {

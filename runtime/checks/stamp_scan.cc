@@ -82,7 +82,7 @@ Failure ScanStamps(const Allocation& allocation, const std::shared_ptr<const Hos
   const uint64_t cells = ((region.End() - 1) >> planes.cell_shift) - first_cell + 1;
   const uint64_t cells_before = first_cell - (allocation.begin >> planes.cell_shift);
   const Scan scan{.access = access,
-                  .object = allocation.Info(0),
+                  .object = allocation.InfoAt(region.begin, access->moment.tick),
                   .first_cell = first_cell,
                   .cell_shift = planes.cell_shift,
                   .stamp_epoch = planes.stamp_epoch,

@@ -74,7 +74,8 @@ void StreamRaces::ReportConflict(const Allocation& allocation, const HostAccess&
     finding.cause = Cause::kSameValue;
   }
   finding.accesses = {later.Describe(*address), earlier.Describe(*address)};
-  finding.object = allocation.Info(0);
+  finding.object = allocation.InfoAt(*address, earlier.moment.tick);
+  if (finding.object->freed) finding.cause = Cause::kReusedTooEarly;
   reports_.Report(finding);
   for (const HostAccess* access : {&earlier, &later}) {
     if (access->unwritten) access->unwritten->Raced();

@@ -22,7 +22,7 @@ class Search {
  public:
   Search(const Allocation& source, std::shared_ptr<const HostAccess> read, Reports& reports)
       : read_(std::move(read)),
-        object_(source.Info()),
+        object_(source.InfoAt(read_->region.begin)),
         device_(*source.device),
         reports_(reports) {}
 
@@ -69,7 +69,7 @@ class Search {
 
 Failure CheckInput(const Allocation& source, const std::shared_ptr<const HostAccess>& read,
                    Inspector& inspector, Reports& reports) {
-  if (source.planes.state == Planes::Written::kEverything || source.spoiled) return std::nullopt;
+  if (source.IsWritten(read->region) || source.spoiled) return std::nullopt;
   const auto search = std::make_shared<Search>(source, read, reports);
   if (source.planes.state == Planes::Written::kNothing) {
     search->Found(read->Parts().front().begin, read->Parts().front().width);

@@ -95,6 +95,7 @@ std::optional<uint32_t> ChooseArchitecture(const Modules& modules, bool (*is_pos
   std::vector<ModuleCode> codes;
   std::map<uint32_t, bool> candidates;  // With whether some module has PTX for it.
   for (const Module* module : modules.Loaded()) {
+    if (module->is_trusted) continue;
     std::optional<ModuleCode> code = CodeOf(*module);
     if (!code) continue;
     for (const Entry& entry : code->binary.entries) {

@@ -1,5 +1,7 @@
 #include "runtime/host/modules.h"
 
+#include <dlfcn.h>
+
 #include <utility>
 
 namespace devsan {
@@ -23,6 +25,16 @@ std::vector<const Module*> Modules::Loaded() const {
     if (!module.unloaded) loaded.push_back(&module);
   }
   return loaded;
+}
+
+void Modules::Trust(std::string_view part) {
+  for (const Module* module : Loaded()) {
+    Dl_info file{};
+    if (part.empty() || (dladdr(module->images.front().data(), &file) != 0 &&
+                         std::string_view(file.dli_fname).find(part) != std::string_view::npos)) {
+      module->is_trusted = true;
+    }
+  }
 }
 
 const Symbol& Modules::AddKernel(Module& module, const void* key, const std::string& name) {

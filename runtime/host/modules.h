@@ -32,6 +32,8 @@ struct Module {
   std::vector<std::string_view> images;            // In the program's memory, until it is unloaded.
   std::map<std::string, void**> managed_pointers;  // Where the program keeps each such address.
   std::atomic<bool> unloaded = false;
+  // A framework's own, whose kernels never run. So they have no say in the architecture.
+  mutable std::atomic<bool> is_trusted = false;
   ContextId context = nullptr;  // That of its variables.
   std::optional<int> device;    // If its kernels run only in that context, the context's device.
 
@@ -45,6 +47,8 @@ class Modules {
  public:
   Module& Add(std::vector<std::string_view> images);
   std::vector<const Module*> Loaded() const;
+  // Those so far whose file has `part` in its path.
+  void Trust(std::string_view part);
 
   // `key` is the host address by which the program names it, or null.
   const Symbol& AddKernel(Module& module, const void* key, const std::string& name);

@@ -14,6 +14,7 @@
 #include "runtime/backends/backend.h"
 #include "runtime/host/call_site.h"
 #include "runtime/memory/device.h"
+#include "runtime/memory/region.h"
 #include "runtime/memory/shadow_pool.h"
 #include "runtime/memory/tick.h"
 
@@ -35,6 +36,8 @@ struct Object {
   SharedStack allocated_at;
   SharedStack freed_at;
   Tick freed_tick = kNever;  // Operations from this one on find it freed.
+  // Of a pool's piece: the last one that had some of its bytes, if that is known.
+  std::shared_ptr<const Object> previous;
 
   uint64_t End() const { return begin + size; }
   bool Holds(uint64_t address) const { return address - begin < size; }
@@ -58,6 +61,8 @@ struct Planes {
   // Other mappings or processes change `written` too, so the state stays unknown.
   bool shares_written = false;
   Written state = Written::kEverything;
+  // In a pool, whose state is hardly ever known: some ranges that are written, from begin to end.
+  std::map<uint64_t, uint64_t> written_ranges;
   uint8_t cell_shift = 2;
   uint32_t stamp_epoch = 0;
   Device* owner = nullptr;  // Whose memory they are in.
@@ -110,6 +115,11 @@ struct Allocation : Object {
   bool has_pool = false;
   std::map<uint64_t, Object> pieces;
   std::map<uint64_t, Object> freed_pieces;
+  Tick last_piece_freed = 0;
+  bool is_frameworks = false;  // The framework keeps it for its pool, so it is no leak.
+  bool is_graphs = false;      // Graphs go on using the pieces that the pool has freed.
+  // Copies of the pieces that graphs use. Each learns of its piece's end.
+  std::map<uint64_t, std::shared_ptr<Object>> captured_pieces;
 
   // The rest needs the runtime's lock.
   Planes planes;
@@ -126,6 +136,10 @@ struct Allocation : Object {
     if (IsHostVisible() || &user == device) return true;
     return peers ? (*peers & OnlyDevice(user.index())) != 0 : user.Reaches(device->index());
   }
+  // Whether that is known without a look at the plane.
+  bool IsWritten(const Region& region) const;
+  // The object that the operation at `tick` found at `address`: a piece, or else the allocation.
+  ObjectInfo InfoAt(uint64_t address, Tick tick = kNever - 1) const;
   uint8_t* DataAt(uint64_t address) const { return memory.data + (address - begin); }
   uint8_t* WrittenAt(uint64_t address) const {
     return planes.written.data + begin % 32 + (address - begin);

@@ -96,6 +96,23 @@ const Object* FindPiece(const Allocation& allocation, uint64_t address) {
                                                                             : nullptr;
 }
 
+bool Allocation::IsWritten(const Region& region) const {
+  if (planes.state == Planes::Written::kEverything) return true;
+  const auto range = AtOrBelow(planes.written_ranges, region.begin);
+  return range != planes.written_ranges.end() && region.End() <= range->second;
+}
+
+ObjectInfo Allocation::InfoAt(uint64_t address, Tick tick) const {
+  for (const auto* objects : {&pieces, &freed_pieces}) {
+    const auto entry = AtOrBelow(*objects, address);
+    if (entry == objects->end() || !entry->second.Holds(address)) continue;
+    const Object* previous = entry->second.previous.get();
+    const bool is_older = previous && previous->Holds(address) && tick < previous->freed_tick;
+    return is_older ? previous->Info() : entry->second.Info(0);
+  }
+  return Info(0);
+}
+
 void Allocations::Add(std::shared_ptr<Allocation> allocation) {
   ObserveAllocation(recorder_, *allocation);
   const std::scoped_lock lock(mutex_);
@@ -178,7 +195,11 @@ std::vector<uint64_t> Allocations::Recut(Allocation& allocation, uint64_t begin,
     if (old.kind == ObjectKind::kPoolPiece) {
       old.freed_at = stack;
       old.freed_tick = tick;
-      allocation.freed_pieces[old.begin] = old;
+      allocation.last_piece_freed = tick;
+      if (const auto captured = allocation.captured_pieces.extract(old.begin)) {
+        *captured.mapped() = old;
+      }
+      allocation.freed_pieces[old.begin] = std::move(old);
       continue;
     }
     if (old.begin < begin) added.emplace_back(old).size = begin - old.begin;
@@ -189,10 +210,15 @@ std::vector<uint64_t> Allocations::Recut(Allocation& allocation, uint64_t begin,
     }
   }
   if (piece != nullptr) added.push_back(*piece);
-  for (const Object& object : added) {
-    TakeOverlapping(allocation.freed_pieces, object.begin, object.End());
+  for (Object& object : added) {
+    std::vector<Object> earlier =
+        TakeOverlapping(allocation.freed_pieces, object.begin, object.End());
+    if (!earlier.empty()) {
+      earlier.front().previous = nullptr;
+      object.previous = std::make_shared<Object>(std::move(earlier.front()));
+    }
     changed.push_back(object.begin);
-    pieces[object.begin] = object;
+    pieces[object.begin] = std::move(object);
   }
   return changed;
 }

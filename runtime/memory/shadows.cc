@@ -36,6 +36,13 @@ Failure FillWritten(const Allocation& allocation, const Region& region, uint8_t 
                      std::max(region.pitch, region.width));
 }
 
+void ForgetRanges(Planes& planes, const Region& region) {
+  auto& ranges = planes.written_ranges;
+  auto first = ranges.lower_bound(region.begin);
+  if (first != ranges.begin() && std::prev(first)->second > region.begin) --first;
+  ranges.erase(first, ranges.lower_bound(region.End()));
+}
+
 void SetRules(abi::ObjectView& view, const Allocation& allocation, const Device& device) {
   if (allocation.kind == ObjectKind::kConstantVariable) view.rules |= abi::kReadOnly;
   if (allocation.has_pool || allocation.kind == ObjectKind::kRegisteredHostMemory) {
@@ -113,6 +120,7 @@ void Shadows::Remove(Allocation& allocation) {
   Unlist(allocation);
   not_all_written_.erase(&allocation);
   nothing_written_.erase(&allocation);
+  with_written_ranges_.erase(&allocation);
   Drop(allocation.planes, allocation.planes.written);
   for (ShadowPool::Block* plane : RacePlanesOf(allocation.planes)) Drop(allocation.planes, *plane);
 }
@@ -377,8 +385,18 @@ Failure Shadows::Publish(Device& device, Stream& stream) {
   return std::nullopt;
 }
 
+void Shadows::NoteStores(Allocation& allocation, const Object& object) {
+  ForgetRanges(allocation.planes, {object.begin, object.size});
+}
+
+void Shadows::NoteStoresAnywhere() {
+  for (Allocation* allocation : with_written_ranges_) allocation->planes.written_ranges.clear();
+  with_written_ranges_.clear();
+}
+
 Failure Shadows::MarkUnwritten(Allocation& allocation, const Region& region) {
-  const Planes& planes = allocation.planes;
+  Planes& planes = allocation.planes;
+  ForgetRanges(planes, region);
   if (!planes.tracks_writes || planes.state == Written::kNothing) return std::nullopt;
   DEVSAN_PASS_ON(MakeWrittenPlane(allocation));
   SetState(allocation, Written::kUnknown);
@@ -388,7 +406,12 @@ Failure Shadows::MarkUnwritten(Allocation& allocation, const Region& region) {
 }
 
 Failure Shadows::MarkWritten(Allocation& allocation, const Region& region, Stream& stream) {
-  if (allocation.planes.state == Written::kEverything) return std::nullopt;
+  if (allocation.IsWritten(region)) return std::nullopt;
+  if (allocation.has_pool && region.IsContiguous()) {
+    ForgetRanges(allocation.planes, region);
+    allocation.planes.written_ranges[region.begin] = region.End();
+    with_written_ranges_.insert(&allocation);
+  }
   const bool whole = IsWhole(allocation, region);
   if (!whole) DEVSAN_PASS_ON(MakeWrittenPlane(allocation));
   SetState(allocation, whole ? Written::kEverything : Written::kUnknown);
@@ -409,8 +432,9 @@ Failure Shadows::MarkAllWritten(const Device& device, Stream& stream, Tick write
 Failure Shadows::CarryWritten(Allocation& to, const Region& to_region, Allocation& from,
                               const Region& from_region, Stream& stream) {
   const Written source = from.planes.state;
-  if (source == Written::kEverything) return MarkWritten(to, to_region, stream);
+  if (from.IsWritten(from_region)) return MarkWritten(to, to_region, stream);
   if (!to.planes.tracks_writes) return std::nullopt;
+  ForgetRanges(to.planes, to_region);
   if (source == Written::kNothing && to.planes.state == Written::kNothing) return std::nullopt;
   DEVSAN_PASS_ON(MakeWrittenPlane(to));
   SetState(to, Written::kUnknown);
@@ -421,6 +445,16 @@ Failure Shadows::CarryWritten(Allocation& to, const Region& to_region, Allocatio
                       .height = to_region.height,
                       .to_pitch = to_region.pitch,
                       .from_pitch = from_region.pitch});
+}
+
+Failure Shadows::SetWritten(Allocation& allocation, const Region& region, const uint8_t* bits,
+                            Stream& stream) {
+  if (!allocation.planes.tracks_writes) return std::nullopt;
+  DEVSAN_PASS_ON(MakeWrittenPlane(allocation));
+  SetState(allocation, Written::kUnknown);
+  ForgetRanges(allocation.planes, region);
+  return stream.Copy({allocation.WrittenAt(region.begin), bits, region.width, region.height,
+                      region.pitch, region.pitch});
 }
 
 Failure Shadows::SwapWritten(Allocation& one, const Region& one_region, Allocation& other,
@@ -441,6 +475,7 @@ Failure Shadows::SwapWritten(Allocation& one, const Region& one_region, Allocati
       {kept.data, one.WrittenAt(one_region.begin), width, height, width, one_region.pitch}));
   DEVSAN_PASS_ON(CarryWritten(one, one_region, other, other_region, stream));
   SetState(other, Written::kUnknown);
+  ForgetRanges(other.planes, other_region);
   DEVSAN_PASS_ON(stream.Copy(
       {other.WrittenAt(other_region.begin), kept.data, width, height, other_region.pitch, width}));
   Drop(one.planes, kept);

@@ -74,6 +74,10 @@ class Shadows {
   static abi::ObjectView ViewOf(const Allocation& allocation, const Object& object,
                                 const Device& device, const Need& need);
 
+  // A launch may copy unwritten bytes into the object, or into any.
+  static void NoteStores(Allocation& allocation, const Object& object);
+  void NoteStoresAnywhere();
+
   // At once, so no pending work may use the region, which is contiguous.
   Failure MarkUnwritten(Allocation& allocation, const Region& region);
 
@@ -82,6 +86,9 @@ class Shadows {
   Failure MarkAllWritten(const Device& device, Stream& stream, Tick writer);
   Failure CarryWritten(Allocation& to, const Region& to_region, Allocation& from,
                        const Region& from_region, Stream& stream);
+  // `bits` is host memory that is laid out as the region is.
+  Failure SetWritten(Allocation& allocation, const Region& region, const uint8_t* bits,
+                     Stream& stream);
   Failure SwapWritten(Allocation& one, const Region& one_region, Allocation& other,
                       const Region& other_region, Stream& stream);
 
@@ -119,6 +126,7 @@ class Shadows {
   std::vector<PerDevice> per_device_;
   std::unordered_set<Allocation*> not_all_written_;
   std::unordered_set<Allocation*> nothing_written_;
+  std::unordered_set<Allocation*> with_written_ranges_;
   bool assume_all_written_ = false;
   Tick last_unseen_writer_ = 0;
   uint32_t epoch_ = 1;

@@ -19,6 +19,7 @@ struct RuntimeOptions {
   abi::Checks checks = abi::kAllChecks;
   abi::Checks reported = abi::kAllChecks;  // A recorded run makes more checks than it reports.
   bool leak_check = false;
+  bool check_framework = false;
   double kernel_timeout_seconds = 0;  // Zero for none.
 
   // For each of these, zero leaves the choice to the runtime.
@@ -47,7 +48,7 @@ struct RuntimeOptions {
   void serialize(auto& archive) {
     archive(device, checks, reported, time_origin, leak_check, kernel_timeout_seconds, virtual_arch,
             virtual_gfx, virtual_memory, jobs, ring_records, virtual_devices, seed, filters_kernels,
-            launch_skip, launch_count);
+            launch_skip, launch_count, check_framework);
   }
 };
 

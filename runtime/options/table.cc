@@ -68,6 +68,9 @@ constexpr OptionSpec kTable[] = {
        o.runtime.leak_check = v.text == "full";
        o.has_leak_check = true;
      }},
+    {kChecks, "check-framework", kFlag,
+     "Also instrument PyTorch's own kernels, where its build holds their PTX. Much slower.",
+     [](Options& o, Value v) { o.runtime.check_framework = v.yes; }},
     {kChecks, "kernel-timeout", kSeconds,
      "Stop a kernel that runs longer, and say where its threads were. 0, the default, is no limit.",
      [](Options& o, Value v) { o.runtime.kernel_timeout_seconds = v.seconds; }},

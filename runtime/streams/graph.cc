@@ -74,6 +74,7 @@ bool Graph::UpdateFrom(const Graph& other) {
   for (size_t index = 0; index < nodes.size(); ++index) {
     nodes[index]->operations = other.nodes[index]->operations;
     nodes[index]->call = other.nodes[index]->call;
+    nodes[index]->pieces = other.nodes[index]->pieces;
   }
   return true;
 }
@@ -121,6 +122,7 @@ std::shared_ptr<Graph> Graph::Clone() const {
     GraphNode& clone = graph->Add(node->call, node->operations, node->dependencies);
     clone.original = node;
     clone.hints = node->hints;
+    clone.pieces = node->pieces;
     // The program can reach a child graph, and change it.
     if (auto* child = std::get_if<std::shared_ptr<const Graph>>(&clone.operations.front())) {
       *child = (*child)->Clone();

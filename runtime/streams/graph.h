@@ -13,6 +13,8 @@
 
 namespace devsan {
 
+struct Object;
+
 struct GraphNode {
   // The program names nodes by their addresses.
   static bool Exists(const GraphNode* node);
@@ -34,7 +36,8 @@ struct GraphNode {
   std::vector<Operation> operations;
   CallSite call;  // Findings blame the call that made the node.
   std::vector<GraphNode*> dependencies;
-  const GraphNode* original = nullptr;  // If it is a clone.
+  std::vector<std::shared_ptr<const Object>> pieces;  // See captured_pieces.h.
+  const GraphNode* original = nullptr;                // If it is a clone.
   bool enabled = true;
   Hints hints;
   std::shared_ptr<void> lent_array;  // One that the program got among the node's parameters.

@@ -99,9 +99,17 @@ struct Branch {
   std::vector<std::shared_ptr<Graph>> bodies;
 };
 
+struct Queue;
+
+// Stands in a graph for calls of a framework's. Each launch makes them anew, on its own thread.
+struct Replay {
+  std::function<Status(const CallSite&, const std::shared_ptr<Queue>&)> run;
+  std::vector<uint64_t> pointers;  // Those that it uses.
+};
+
 // The first does nothing, and only joins a graph's edges.
 using Operation = std::variant<std::monostate, KernelLaunch, Copy, Fill, HostCall, RecordEvent,
                                AwaitEvent, std::shared_ptr<const Graph>, AllocateInGraph,
-                               FreeInGraph, Branch, TrustedOperation>;
+                               FreeInGraph, Branch, TrustedOperation, Replay>;
 
 }  // namespace devsan

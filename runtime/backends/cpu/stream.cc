@@ -85,13 +85,7 @@ CpuStream::~CpuStream() {
 
 Failure CpuStream::Copy(const Transfer& transfer) {
   if (transfer.width == 0) return {};
-  return Compute(transfer.width * transfer.height, [transfer] {
-    for (uint64_t row = 0; row < transfer.height; ++row) {
-      std::memmove(static_cast<uint8_t*>(transfer.to) + row * transfer.to_pitch,
-                   static_cast<const uint8_t*>(transfer.from) + row * transfer.from_pitch,
-                   transfer.width);
-    }
-  });
+  return Compute(transfer.width * transfer.height, [transfer] { CopyOnHost(transfer); });
 }
 
 Failure CpuStream::Fill(void* to, uint8_t value, uint64_t width, uint64_t height, uint64_t pitch) {

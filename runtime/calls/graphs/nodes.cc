@@ -41,6 +41,7 @@ Status ChangeNode(Call& call, GraphNode* node, Operations operations) {
   if (node->Is<AllocateInGraph, FreeInGraph>()) {
     return {Code::kNotSupported, "an allocation or free node cannot be changed"};
   }
+  node->pieces.clear();
   // These are the node's attributes, and not among its parameters.
   if (auto* launch = std::get_if<KernelLaunch>(&operations.front())) {
     auto& old = std::get<KernelLaunch>(node->operations.front());

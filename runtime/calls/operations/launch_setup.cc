@@ -114,11 +114,13 @@ class LaunchSetup {
       }
       if (target.object != nullptr) {
         UsageOf(target.allocation).Add(root.usage);
+        if (root.usage.Modifies()) Shadows::NoteStores(*target.allocation, *target.object);
       } else if (pointer != 0) {
         footprint_.everywhere.Add(root.usage);
       }
     }
     launch_->modifies_any = footprint_.everywhere.Modifies();
+    if (launch_->modifies_any) runtime_.shadows.NoteStoresAnywhere();
     for (const auto& [allocation, usage] : footprint_.roots) {
       if (usage.Modifies()) launch_->modified.push_back(allocation->begin);
     }

@@ -31,6 +31,21 @@ std::map<int, std::vector<uint8_t>> ByDevice(const std::vector<DeviceSet>& reade
   return granules;
 }
 
+// A pool that grows or shrinks stays one.
+void KeepPieces(const Allocation& old, Allocation& run) {
+  if (old.End() <= run.begin || run.End() <= old.begin) return;
+  run.has_pool = true;
+  run.is_frameworks |= old.is_frameworks;
+  run.is_graphs |= old.is_graphs;
+  const auto keep = [&](const auto& from, auto& to) {
+    to.insert(from.lower_bound(run.begin), from.lower_bound(run.End()));
+  };
+  keep(old.pieces, run.pieces);
+  keep(old.freed_pieces, run.freed_pieces);
+  keep(old.captured_pieces, run.captured_pieces);
+  std::erase_if(run.pieces, [&](const auto& piece) { return piece.second.End() > run.End(); });
+}
+
 }  // namespace
 
 Status MappedMemory::Create(Device& device, uint64_t size, PhysicalMemory& physical) {
@@ -148,10 +163,12 @@ Status MappedMemory::Rebuild(const CallSite& call, const Reservation& reservatio
   if (find_old()) AwaitAll(runtime_, lock);
   uint64_t first = begin;
   uint64_t last = end;
+  std::vector<std::shared_ptr<Allocation>> pools;
   while (const std::shared_ptr<Allocation> old = find_old()) {
     first = std::min(first, old->begin);
     last = std::max(last, old->End());
     FreeNow(runtime_, call, old);
+    if (old->has_pool) pools.push_back(old);
   }
 
   const auto stop = reservation.mappings.lower_bound(last);
@@ -178,6 +195,8 @@ Status MappedMemory::Rebuild(const CallSite& call, const Reservation& reservatio
     facts.peers = users;
     facts.read_only_granules = ByDevice(readers);
     DEVSAN_TRY(runtime_.Open(device));
+    facts.begin = memory.address;
+    for (const std::shared_ptr<Allocation>& pool : pools) KeepPieces(*pool, facts);
     runtime_.shadows.ShareWritten(*Adopt(runtime_, device, std::move(facts), memory),
                                   reservation.plane->data() + (memory.address - reservation.begin));
   }

@@ -28,7 +28,7 @@ std::optional<Finding> OperandList::Check(const Operand& operand, const RegionUs
   const auto finding = [&](FindingKind kind, Cause cause) {
     Finding made = call_.NewFinding(kind, cause);
     made.accesses = {call_.NewAccess(use.type, use.region.begin, operand.element_size)};
-    made.object = use.allocation->Info();
+    made.object = use.allocation->InfoAt(use.region.begin);
     return made;
   };
   if (auto bad = CheckRegion(runtime_.allocations, call_, Begin().past, use)) return bad;

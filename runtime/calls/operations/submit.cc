@@ -8,6 +8,7 @@
 #include <utility>
 #include <variant>
 
+#include "runtime/calls/operations/captured_pieces.h"
 #include "runtime/calls/operations/conditions.h"
 #include "runtime/calls/operations/graph_memory.h"
 #include "runtime/calls/operations/launches.h"
@@ -79,7 +80,10 @@ class GraphRun {
       if (places_[earlier].chain == place.chain) continue;
       DEVSAN_TRY(devsan::Enqueue(runtime_, queue, AwaitEvent{places_[earlier].done}));
     }
-    if (node.enabled) DEVSAN_TRY(Run(runtime_, node.call, queue, node.operations, Pace::kGraph));
+    if (node.enabled) {
+      ReportReusedPieces(runtime_, node);
+      DEVSAN_TRY(Run(runtime_, node.call, queue, node.operations, Pace::kGraph));
+    }
     return place.awaited_elsewhere ? RecordPoint(runtime_, queue, place.done) : Status();
   }
 
@@ -137,6 +141,7 @@ struct Dispatch {
   Status operator()(const TrustedOperation& trusted) const {
     return Enqueue(runtime, call, queue, trusted, pace);
   }
+  Status operator()(const Replay& replay) const { return replay.run(call, queue); }
   Status operator()(const HostCall& host) const { return Enqueue(runtime, queue, host); }
   Status operator()(const RecordEvent& record) const { return Enqueue(runtime, queue, record); }
   Status operator()(const AwaitEvent& await) const { return Enqueue(runtime, queue, await); }
@@ -210,8 +215,11 @@ Status Submit(Runtime& runtime, const CallSite& call, const std::shared_ptr<Queu
               std::vector<Operation> operations, Pace pace) {
   Runtime::Lock lock = runtime.Enter();
   if (pace == Pace::kSynchronous) DEVSAN_TRY(runtime.captures.RefuseInCapture(*queue));
-  if (std::optional<Status> captured = runtime.captures.TryCapture(call, queue, operations))
+  auto pieces = queue->capture ? CapturePieces(runtime, operations) : CapturedPieces();
+  if (std::optional<Status> captured = runtime.captures.TryCapture(call, queue, operations)) {
+    if (captured->ok() && !pieces.empty()) queue->capture_tail.front()->pieces = std::move(pieces);
     return *captured;
+  }
   lock.unlock();
   DEVSAN_TRY(Run(runtime, call, queue, operations, pace));
   const bool blocks = pace != Pace::kGraph && runtime.blocking.Covers(operations.front());

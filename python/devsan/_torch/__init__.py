@@ -1,0 +1,51 @@
+"""Makes PyTorch's tensors objects of their own, and its operators trusted operations."""
+
+from types import ModuleType
+
+from devsan._torch import graphs, native, registration
+
+
+def adapt(torch: ModuleType) -> None:
+    if torch.version.cuda is None:
+        return
+    if native.watch_allocators():
+        torch.cuda._lazy_call(lambda: _fit_allocator(torch))
+    else:
+        torch.cuda._lazy_call(lambda: _refuse(torch))
+        return
+    graphs.follow_restored_tensors()
+    _hide_cudnn(torch)
+    has_ptx = "compute_" in (torch._C._cuda_getArchFlags() or "")
+    if not (has_ptx and native.checks_framework()):
+        native.trust_kernels(b"")
+        registration.trust_operators()
+
+
+def _refuse(torch: ModuleType) -> None:
+    native.refuse(f"PyTorch {torch.__version__} is not supported; use 2.8 or later".encode())
+
+
+def _fit_allocator(torch: ModuleType) -> None:
+    # On a GPU, mapped memory would count as initialized.
+    if not native.maps_memory() and torch._C._cuda_getAllocatorBackend() == "native":
+        settings = getattr(torch._C, "_accelerator_setAllocatorSettings", None)
+        (settings or torch._C._cuda_cudaCachingAllocator_set_allocator_settings)(
+            "expandable_segments:False"
+        )
+
+
+def _hide_cudnn(torch: ModuleType) -> None:
+    """Has PyTorch choose its general operators, while the script sees the setting that it made."""
+    enabled = torch._C._get_cudnn_enabled()
+
+    def get() -> bool:
+        return bool(enabled)
+
+    def set_(value: bool) -> None:
+        nonlocal enabled
+        enabled = value
+
+    torch._C._set_cudnn_enabled(False)
+    torch._C._get_cudnn_enabled, torch._C._set_cudnn_enabled = get, set_
+    setting = vars(type(torch.backends.cudnn))["enabled"]
+    setting.getter, setting.setter = get, set_

@@ -1,0 +1,100 @@
+"""Puts operators into CUDA graphs."""
+
+import itertools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from devsan._torch import native
+from devsan._torch.operands import Operands, view, with_flags_of
+from devsan._torch.uncompiled import uncompiled
+
+if TYPE_CHECKING:
+    from devsan._torch.operators import Operator
+
+_META = torch.device("meta")
+_ids = itertools.count(1)
+_captured: dict[int, tuple["Operator", dict[str, Any], list[Tensor]]] = {}
+
+
+def _borrowed(tensor: Tensor) -> Tensor:
+    """A graph keeps a tensor's address, or the value of one on the host, and not the tensor."""
+    if not tensor.is_cuda:
+        return tensor.clone()
+    plain = view(tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
+    return with_flags_of(tensor, plain)
+
+
+def _like(tensor: Tensor, device: torch.device | int) -> Tensor:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=device)
+
+
+def _shapes_of_results(operator: "Operator", operands: Operands) -> Any:
+    """Also gives each `out` its shape."""
+    for each in operands.all:
+        each.holder[each.key] = _like(each.tensor, _META)
+    if "device" in operands.given:
+        operands.on_host["device"] = _META
+    if "generator" in operands.given:
+        operands.on_host["generator"] = None
+    operands.wrap_numbers()
+    results = operator.overload(**operands.on_host)
+    for each in operands.all:
+        if each.parameter.is_out:
+            each.tensor.resize_(each.holder[each.key].shape)
+    return results
+
+
+def capture(operator: "Operator", operands: Operands) -> Any:
+    signature, given = operator.signature, operands.given
+    if signature.waits(given):
+        torch.cuda.current_stream(operands.device).synchronize()  # It fails, as on a GPU.
+    makes_nothing = all(signature.returned) and not signature.has_outs
+    results = None if makes_nothing else _shapes_of_results(operator, operands)
+    targets: list[Tensor] = []
+
+    def allocate(result: Tensor) -> Tensor:
+        target = _like(result, operands.device)
+        targets.append(_borrowed(target))
+        return target
+
+    returned = signature.gather(given, results, allocate)
+    while dropped := native.take_dropped_operator():
+        del _captured[dropped]
+    number = next(_ids)
+    _captured[number] = (operator, tree_map_only(Tensor, _borrowed, given), targets)
+    status, _ = operands.send(native.capture_operator, _replayer, number)
+    torch.cuda.check_error(status)
+    return returned
+
+
+@uncompiled
+def _replay(number: int) -> None:
+    operator, given, targets = _captured[number]
+    try:
+        # The graph's launch may come from anywhere, and an operator's kernel from below all these.
+        with (
+            torch._C.DisableTorchFunction(),
+            torch._C._DisableTorchDispatch(),
+            torch._C._AutoDispatchBelowADInplaceOrView(),
+        ):
+            operator.run(given, iter(targets))
+    except Exception as error:
+        native.operator_failed(operator.signature.kept_name, f"fails in a graph: {error}".encode())
+
+
+_replayer = native.Replayer(_replay)
+
+
+def follow_restored_tensors() -> None:
+    """torch.compile's graphs free their tensors, and later make them again from addresses."""
+    construct: Callable[..., Tensor] = torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata
+
+    def restore(metadata: dict[str, Any], storage: torch.UntypedStorage) -> Tensor:
+        native.restored(storage.data_ptr(), storage.nbytes(), b"PyTorch")
+        return construct(metadata, storage)
+
+    torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata = restore

@@ -1,0 +1,164 @@
+"""The tensors of one call of an operator, and their counterparts on the host."""
+
+from array import array
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from devsan._torch import native
+from devsan._torch.signatures import Arguments, Parameter, Signature
+
+CPU = torch.device("cpu")
+# Places in OperandWords, of runtime/calls/frameworks/operand_words.h.
+_HOST, _WRITTEN = 0, 1
+
+
+def view(
+    address: int,
+    sizes: Sequence[int],
+    strides: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device = CPU,
+) -> Tensor:
+    """A tensor on memory that it does not own."""
+    if 0 in sizes:
+        return torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+    span = 1
+    for size, stride in zip(sizes, strides, strict=True):
+        span += (size - 1) * stride
+    storage = torch._C._construct_storage_from_data_pointer(address, device, span * dtype.itemsize)
+    return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, sizes, strides)
+
+
+# The allocator hands the same addresses out again and again.
+_shared_view = lru_cache(4096)(view)
+
+
+def with_flags_of(tensor: Tensor, plain: Tensor) -> Tensor:
+    plain = plain.conj() if tensor.is_conj() else plain
+    return plain._neg_view() if tensor.is_neg() else plain
+
+
+class Operand:
+    """A tensor on the device. `holder[key]` is its place among the host's arguments."""
+
+    __slots__ = ("at", "holder", "host", "key", "parameter", "part", "tensor", "use", "written")
+
+    def __init__(self, tensor: Tensor, parameter: Parameter, holder: Any = None, key: Any = None):
+        self.tensor = tensor
+        self.parameter = parameter
+        self.holder = holder
+        self.key = key
+        self.use = parameter.use
+        self.at = 0  # Where its words begin.
+        self.host = 0  # The address of its bytes on the host.
+        self.written = 0  # Likewise for the bits that say what is written, unless all is.
+        # If only some elements are touched: offsets, and the sizes and strides of what is at each.
+        self.part: tuple[Tensor, Sequence[int], Sequence[int]] | None = None
+
+
+class Operands:
+    def __init__(self, signature: Signature, given: Arguments) -> None:
+        self.signature = signature
+        self.given = given
+        self.on_host = on_host = given.copy()
+        self.all: list[Operand] = []
+        self.kept: list[Tensor] = []  # The operands have addresses in these.
+        self.device: int = -1
+        self._has_numbers = False
+        self._stray: Tensor | None = None
+        for parameter in signature.parameters(given):
+            value = given.get(parameter.name)
+            if isinstance(value, Tensor):
+                self._add(value, parameter, on_host, parameter.name)
+            elif isinstance(value, (list, tuple)):
+                holder = on_host[parameter.name] = list(value)
+                for index, item in enumerate(value):
+                    if item is not None:
+                        self._add(item, parameter, holder, index)
+            elif value is not None:
+                self._has_numbers = True
+        if "device" in given:
+            on_host["device"] = CPU
+        if self.device < 0:
+            index = given["device"].index if given.get("device") else None
+            self.device = torch._C._cuda_getDevice() if index is None else index
+        if self._stray is not None:
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"cuda:{self.device} and {self._stray.device}!"
+            )
+        self.stream: int = torch._C._cuda_getCurrentRawStream(self.device)
+
+    def _add(self, tensor: Tensor, parameter: Parameter, holder: Any, key: Any) -> None:
+        device = tensor.get_device()
+        if device < 0:
+            is_number = tensor.dim() == 0 and parameter.use in (native.READ, native.MOVE)
+            if not (is_number or parameter.may_be_on_host):
+                self._stray = tensor
+            return
+        if self.device < 0:
+            self.device = device
+        elif device != self.device:
+            self._stray = tensor
+        self.all.append(Operand(tensor, parameter, holder, key))
+
+    def send(self, function: Any, *more: Any) -> tuple[int, "array[int]"]:
+        """Calls one of the runtime's functions for operators."""
+        words: list[int] = []
+        for each in self.all:
+            each.at = len(words)
+            tensor = each.tensor
+            words += (each.host, each.written, each.parameter.kept_name, each.use)
+            words += (tensor.data_ptr(), tensor.itemsize)
+            if each.part is None:
+                words += (0, 0, tensor.ndim, *tensor.shape, *tensor.stride())
+            else:
+                offsets, sizes, strides = each.part
+                words += (offsets.data_ptr(), offsets.numel(), len(sizes), *sizes, *strides)
+        packed = array("q", words)
+        name = self.signature.kept_name
+        return function(name, self.device, self.stream, *packed.buffer_info(), *more), packed
+
+    def begin(self) -> int:
+        """Waits for the stream, and fills `on_host`. Gives the bits of `native`."""
+        start, words = self.send(native.begin_operator)
+        if start < 0:
+            torch.cuda.check_error(-start)
+        if start & native.IS_CAPTURED:
+            return start
+        for each in self.all:
+            tensor = each.tensor
+            each.host, each.written = words[each.at + _HOST], words[each.at + _WRITTEN]
+            each.use = each.parameter.last_use
+            alias = _shared_view(each.host, tensor.shape, tensor.stride(), tensor.dtype)
+            each.holder[each.key] = with_flags_of(tensor, alias)
+        return start
+
+    def wrap_numbers(self) -> None:
+        """PyTorch unwraps the 2 of `x % 2` for Python, but only some operators take it back so."""
+        if not self._has_numbers or self.signature.takes_numbers:
+            return
+        first = self.all[0].tensor
+        for parameter in self.signature.parameters(self.given):
+            number = self.on_host.get(parameter.name)
+            if isinstance(number, (int, float, complex)):
+                widest = {float: torch.float64, complex: torch.complex128}.get(type(number))
+                tensor = torch.tensor(number, dtype=widest, device=CPU)
+                dtype = torch.result_type(first, number)
+                promotes = first.dim() == 0 or dtype != first.dtype
+                self.on_host[parameter.name] = tensor.to(dtype) if promotes else tensor
+
+    def add_result(self, target: Tensor, source: Tensor, parameter: Parameter) -> None:
+        """`source` has the same layout."""
+        operand = Operand(target, parameter, [source], 0)
+        operand.host = source.data_ptr()
+        self.all.append(operand)
+
+    def end(self, waits: bool) -> None:
+        status, _ = self.send(native.end_operator, waits)
+        if status != 0:
+            torch.cuda.check_error(status)

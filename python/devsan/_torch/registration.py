@@ -1,0 +1,82 @@
+"""Puts our kernels in the place of those that PyTorch has for CUDA."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from devsan._torch.operators import Operator
+from devsan._torch.uncompiled import uncompiled
+
+# These launch nothing.
+_LEFT_ALONE = {
+    *("empty", "empty_strided", "_efficientzerotensor", "record_stream", "resize_", "set_"),
+    *("as_strided", "_reshape_alias", "unfold", "view", "view_as_complex", "view_as_real"),
+    *("is_set_to", "_nested_view_from_buffer", "_fused_sdp_choice"),
+    *("_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"),
+}
+# These have no kernel for CUDA, but choose one of their own or cuDNN's.
+_CHOOSERS = ("aten::convolution", "aten::_convolution")
+
+_library: Any = None  # Its kernels last as long as it does.
+
+
+@cache
+def _operator(name: str) -> Operator:
+    packet, _, overload = name.removeprefix("aten::").partition(".")
+    return Operator(getattr(getattr(torch.ops.aten, packet), overload or "default"))
+
+
+def _kernel(name: str) -> Callable[..., Any]:
+    def kernel(*arguments: Any, **keywords: Any) -> Any:
+        operator = _operator(name)
+        keywords.update(zip(operator.signature.names, arguments, strict=False))
+        with torch._C.DisableTorchFunction():
+            return operator.run(keywords)
+
+    return kernel
+
+
+def _is_plain_copy(target: Tensor, source: Tensor) -> bool:
+    return (
+        (target.dtype, target.shape) == (source.dtype, source.shape)
+        and (target.is_conj(), target.is_neg()) == (source.is_conj(), source.is_neg())
+        and target.is_contiguous()
+        and source.is_contiguous()
+    )
+
+
+@uncompiled
+def _copy(target: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
+    """PyTorch's own `copy_` serves where it needs only cudaMemcpyAsync."""
+    with torch._C.DisableTorchFunction():
+        if not isinstance(source, Tensor):
+            source = torch.tensor(source, dtype=target.dtype, device="cpu")
+        if target.is_cuda and source.is_cuda and not _is_plain_copy(target, source):
+            if target.device == source.device:
+                given = {"self": target, "src": source}
+                return _operator("aten::copy_").run(given)  # type: ignore[no-any-return]
+            source = source.resolve_conj().resolve_neg().contiguous()
+            near = torch.empty_like(source, device=target.device)
+            return _copy(target, _copy(near, source, non_blocking))
+        # One function serves every device, and comes back here for what is not a plain copy.
+        _operator("aten::copy_").kernel(target, source, non_blocking)
+        return target
+
+
+def trust_operators() -> None:
+    """Call it before the script can register kernels of its own, which then take precedence."""
+    global _library
+    _library = torch._C._dispatch_library("IMPL", "aten", "", __file__, 0)
+    uncompiled(_kernel(""))
+    names = [*torch._C._dispatch_get_registrations_for_dispatch_key("CUDA"), *_CHOOSERS]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That a kernel is overridden.
+        for name in names:
+            space, _, overload = name.partition("::")
+            if space == "aten" and overload.partition(".")[0] not in _LEFT_ALONE:
+                _library.impl(overload, "CUDA", _kernel(name), False)
+        _library.impl("copy_", "CUDA", _copy, False)

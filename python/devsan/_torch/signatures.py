@@ -1,0 +1,167 @@
+"""What an operator does with each of its tensors. Its schema says most of that."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from devsan._torch import native
+from devsan._torch.native import MOVE, READ, UPDATE, WRITE
+
+Arguments = dict[str, Any]
+
+# In place, these set every element and read none.
+_OVERWRITERS = {
+    *("copy_", "fill_", "zero_", "bernoulli_", "cauchy_", "exponential_", "geometric_"),
+    *("log_normal_", "normal_", "random_", "uniform_"),
+    *("_philox_normal_", "_philox_randint_", "_philox_uniform_"),
+}
+
+# These only move, select or mask the named arguments, so unwritten elements stay unwritten.
+_MOVERS = {
+    **dict.fromkeys(
+        (
+            *("channel_shuffle", "flip", "gather", "im2col", "index", "index_select", "roll"),
+            *("masked_select", "split_with_sizes_copy", "take", "tril", "triu"),
+            *(f"{kind}_pad{rank}d" for kind in ("reflection", "replication") for rank in "123"),
+            *(f"upsample_nearest{rank}d" for rank in "123"),
+            *(f"_upsample_nearest_exact{rank}d" for rank in "123"),
+        ),
+        ("self",),
+    ),
+    **dict.fromkeys(("cat", "_chunk_cat"), ("tensors",)),
+    **dict.fromkeys(("index_copy", "masked_scatter", "put"), ("self", "source")),
+    **dict.fromkeys(("index_fill", "masked_fill"), ("self", "value")),
+    **dict.fromkeys(("index_add", "index_reduce", "scatter_add", "scatter_reduce"), ("self",)),
+    "_index_put_impl": ("self", "values"),
+    "copy": ("src",),
+    "fill": ("value",),
+    "scatter": ("self", "src"),
+    "where": ("self", "other"),
+}
+
+# Arguments of which the operator may read nothing, or only a triangle.
+_UNREAD: dict[str, dict[str, Callable[[Arguments], bool]]] = {
+    **{
+        name: {"self": lambda given: bool(given.get("beta", 1) == 0)}
+        for name in ("addbmm", "addmm", "_addmm_activation", "addmv", "addr", "baddbmm")
+    },
+    "convolution_backward": {
+        "input": lambda given: not given["output_mask"][1],
+        "weight": lambda given: not given["output_mask"][0],
+    },
+    "_cholesky_solve_helper": {"A": bool},
+    "_linalg_eigh": {"A": bool},
+    "cholesky_inverse": {"self": bool},
+    "linalg_cholesky_ex": {"self": bool},
+    "linalg_solve_triangular": {"self": bool},
+    "triangular_solve": {"A": bool},
+}
+
+# Where the schema does not say how an argument is changed.
+_USES = {
+    **{
+        name: {"running_mean": UPDATE, "running_var": UPDATE}
+        for name in ("native_batch_norm", "batch_norm_update_stats")
+    },
+    **{name: {"values": WRITE, "indices": WRITE} for name in ("_cummax_helper", "_cummin_helper")},
+    "rrelu_with_noise": {"noise": WRITE},
+}
+
+# On a GPU these wait for their stream, besides those whose results decide a shape or a value.
+_WAITERS = {"_linalg_eigh", "_linalg_eigvals", "_linalg_svd", "linalg_eig", "linalg_eigvals"}
+
+# Tensors with these names may lie on the host.
+_ON_EITHER_SIDE = {"indices", "targets", "input_lengths", "target_lengths", "lr", "state_steps"}
+
+
+class Parameter(NamedTuple):
+    name: str
+    kept_name: int
+    use: int  # At the start.
+    last_use: int  # As it is checked.
+    is_out: bool
+    may_be_on_host: bool
+
+
+class Signature:
+    def __init__(self, operator: Any) -> None:
+        schema = operator._schema
+        self.name: str = schema.name.removeprefix("aten::")
+        self.family = self.name.rstrip("_")  # Its in-place form shares it.
+        self.kept_name: int = native.keep_name(schema.name.encode())
+        self.names: list[str] = [argument.name for argument in schema.arguments]
+        self.moved: tuple[str, ...] = _MOVERS.get(self.family, ())
+        self._unread = _UNREAD.get(self.family, {})
+        self._parameters = [
+            self._describe(argument)
+            for argument in schema.arguments
+            if "Tensor" in str(argument.type)
+        ]
+        self.returned = [_returned_argument(schema, result) for result in schema.returns]
+        self.has_outs = any(each.is_out for each in self._parameters)
+        self.is_random = torch.Tag.nondeterministic_seeded in operator.tags
+        self.takes_numbers: bool = torch._C._should_allow_numbers_as_tensors(self.name)
+        self._waits = self.name in _WAITERS or any(
+            tag in operator.tags
+            for tag in (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
+        )
+
+    def _describe(self, argument: Any) -> Parameter:
+        name = argument.name
+        is_changed = argument.alias_info is not None and argument.alias_info.is_write
+        is_out = is_changed and argument.kwarg_only
+        if is_out or (is_changed and name == "self" and self.name in _OVERWRITERS):
+            use = last_use = WRITE
+        elif name in self.moved:
+            use, last_use = MOVE, WRITE if is_changed else MOVE
+        else:
+            use = last_use = _USES.get(self.family, {}).get(name, UPDATE if is_changed else READ)
+        kept_name = native.keep_name(name.encode())
+        return Parameter(name, kept_name, use, last_use, is_out, name in _ON_EITHER_SIDE)
+
+    def parameters(self, given: Arguments) -> list[Parameter]:
+        """Those that are tensors, or lists of them."""
+        if not self._unread:
+            return self._parameters
+        return [
+            each._replace(use=MOVE, last_use=MOVE if each.use == READ else WRITE)
+            if each.name in self._unread and self._unread[each.name](given)
+            else each
+            for each in self._parameters
+        ]
+
+    def gather(self, given: Arguments, results: Any, place: Callable[[Tensor], Tensor]) -> Any:
+        """What the operator returns: its own arguments, and each new result after `place`."""
+
+        def convert(result: Any) -> Any:
+            if isinstance(result, Tensor):
+                return place(result)
+            return [convert(item) for item in result] if isinstance(result, list) else result
+
+        returned = self.returned
+        if len(returned) == 1:
+            return given[returned[0]] if returned[0] else convert(results)
+        values = (given[name] if name else convert(results[i]) for i, name in enumerate(returned))
+        return tuple(values) or None
+
+    def waits(self, given: Arguments) -> bool:
+        if "indices" in given and self.family in ("index", "_index_put_impl"):
+            return any(is_mask(index) and index.is_cuda for index in given["indices"])
+        return self._waits and given.get("output_size") is None
+
+
+def is_mask(index: Tensor | None) -> bool:
+    return index is not None and index.dtype in (torch.bool, torch.uint8)
+
+
+def _returned_argument(schema: Any, result: Any) -> str | None:
+    if result.alias_info is None:
+        return None
+    aliases = result.alias_info.before_set
+    return next(
+        str(argument.name)
+        for argument in schema.arguments
+        if argument.alias_info is not None and argument.alias_info.before_set == aliases
+    )

@@ -1,0 +1,33 @@
+#include "runtime/calls/frameworks/tensors.h"
+
+#include <memory>
+
+#include "runtime/calls/operations/submit.h"
+
+namespace devsan::calls {
+namespace {
+
+std::shared_ptr<Queue> FindCaptured(Runtime& runtime, Handle stream) {
+  if (!runtime.captures.Any()) return nullptr;
+  const std::shared_ptr<Queue> queue = HandlesOf<Queue>().Find(stream);
+  const Runtime::Lock lock = runtime.Enter();
+  return queue && queue->capture ? queue : nullptr;
+}
+
+}  // namespace
+
+void NoteTensor(Runtime& runtime, const CallSite& call, NewTensor tensor, Handle stream) {
+  const std::shared_ptr<Queue> captured = FindCaptured(runtime, stream);
+  tensor.is_graphs |= captured != nullptr;
+  AddTensor(runtime, call, tensor);
+  if (!captured) return;
+  tensor.start = NewTensor::Start::kReplayed;
+  const auto again = [&runtime, tensor](const CallSite& node, const std::shared_ptr<Queue>&) {
+    AddTensor(runtime, node, tensor);
+    return Status();
+  };
+  // The framework hears of a spoiled capture from its next call.
+  static_cast<void>(Submit(runtime, call, captured, {Replay{.run = again}}, Pace::kAsynchronous));
+}
+
+}  // namespace devsan::calls
