@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from devsan._torch import native
 from devsan._torch.operands import Operands, view, with_flags_of
+from devsan._torch.signatures import map_tensors
 from devsan._torch.uncompiled import uncompiled
 
 if TYPE_CHECKING:
@@ -65,7 +65,8 @@ def capture(operator: "Operator", operands: Operands) -> Any:
     while dropped := native.take_dropped_operator():
         del _captured[dropped]
     number = next(_ids)
-    _captured[number] = (operator, tree_map_only(Tensor, _borrowed, given), targets)
+    borrowed = {name: map_tensors(_borrowed, value) for name, value in given.items()}
+    _captured[number] = (operator, borrowed, targets)
     status, _ = operands.send(native.capture_operator, _replayer, number)
     torch.cuda.check_error(status)
     return returned

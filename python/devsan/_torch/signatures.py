@@ -134,22 +134,26 @@ class Signature:
 
     def gather(self, given: Arguments, results: Any, place: Callable[[Tensor], Tensor]) -> Any:
         """What the operator returns: its own arguments, and each new result after `place`."""
-
-        def convert(result: Any) -> Any:
-            if isinstance(result, Tensor):
-                return place(result)
-            return [convert(item) for item in result] if isinstance(result, list) else result
-
         returned = self.returned
         if len(returned) == 1:
-            return given[returned[0]] if returned[0] else convert(results)
-        values = (given[name] if name else convert(results[i]) for i, name in enumerate(returned))
+            return given[returned[0]] if returned[0] else map_tensors(place, results)
+        values = [
+            given[name] if name else map_tensors(place, results[index])
+            for index, name in enumerate(returned)
+        ]
         return tuple(values) or None
 
     def waits(self, given: Arguments) -> bool:
         if "indices" in given and self.family in ("index", "_index_put_impl"):
             return any(is_mask(index) and index.is_cuda for index in given["indices"])
         return self._waits and given.get("output_size") is None
+
+
+def map_tensors(function: Callable[[Tensor], Tensor], value: Any) -> Any:
+    """Makes no cycle of references, which would keep a tensor from being freed on time."""
+    if isinstance(value, Tensor):
+        return function(value)
+    return [map_tensors(function, item) for item in value] if isinstance(value, list) else value
 
 
 def is_mask(index: Tensor | None) -> bool:
