@@ -20,6 +20,8 @@ ADAPTERS: "dict[str, str]" = {
     "torch": "devsan._torch",
     # Triton
     # CuPy, Numba and cuda.core
+    # PyTorch's extensions
+    "torch.utils.cpp_extension": "devsan._torch_extensions",
     # pytest
     "_pytest.config": "devsan._testing.autoload",
 }

@@ -22,7 +22,8 @@ llvm::Error NoPtx(Architecture built_for, bool is_bare_cubin) {
       "the program has machine code but no PTX; rebuild it with -lineinfo or -gencode "
       "arch=compute_" +
       number + ",code=compute_" + number + " (nvcc), with CMAKE_CUDA_ARCHITECTURES=" + number +
-      " and no -real (CMake), or with --cuda-include-ptx=all (clang)");
+      " and no -real (CMake), with --cuda-include-ptx=all (clang), or under sanitizer-run (a "
+      "PyTorch extension)");
 }
 
 llvm::Expected<KeptPtx> PtxKeptIn(const Entry& machine_code) {
