@@ -37,6 +37,10 @@ check_install() {
   # Checking an nvcc binary needs no environment, and no library but the C library.
   expect 0 '' nvcc -lineinfo demo.cu -o plain-demo
   expect 1 "$demo_finding" env -i "$scratch/devsan/bin/sanitizer-run" --device cpu ./plain-demo
+  # Nor does a Python script need anything installed.
+  cp "$root"/tests/python/{driver_kernels.py,plugin/script.py} .
+  expect 1 'fill\.cu:7:.*out-of-bounds.*1 error, 1 warning' \
+    env -i "$scratch/devsan/bin/sanitizer-run" --device cpu "$DEVSAN_PYTHON_TOOLS/bin/python" -B script.py
   local file
   # The plugin is loaded by the user's clang, and shares its C++ library.
   find devsan -type f -executable ! -name mark-plugin.so | while read -r file; do
