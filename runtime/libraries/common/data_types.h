@@ -5,6 +5,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/streams/trusted.h"
 
@@ -14,6 +15,28 @@ namespace devsan::libraries {
 // complex forms, fp8's E4M3 and E5M2, 8-bit integers and their complex form, and 32-bit integers.
 uint64_t SizeOf(cudaDataType type);
 bool IsComplex(cudaDataType type);
+
+// Of float, double, or a complex form of either.
+template <typename T>
+constexpr cudaDataType kTypeOf = std::is_same_v<T, float>    ? CUDA_R_32F
+                                 : std::is_same_v<T, double> ? CUDA_R_64F
+                                 : sizeof(T) == 8            ? CUDA_C_32F
+                                                             : CUDA_C_64F;
+
+// A real `T` takes the real part.
+template <typename T>
+T As(std::complex<double> value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<T>(value.real());
+  } else {
+    return T(value);
+  }
+}
+
+// An empty operand's pointer is null, so this adds integers.
+inline void* Advance(const void* pointer, uint64_t bytes) {
+  return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
+}
 
 // These convert `count` elements, which lie `stride` elements apart where they are of `type`. `T`
 // is float, double, or the std::complex of either. A store rounds to the nearest. To fp8 and to

@@ -17,11 +17,6 @@ namespace devsan::libraries::cublas {
 // An output that is scaled by `beta` is not read if that is zero.
 inline Use UseOfOutput(Number beta) { return beta == 0.0 ? Use::kWrite : Use::kUpdate; }
 
-// An empty operand's pointer is null, so this adds integers.
-inline void* Advance(const void* pointer, uint64_t bytes) {
-  return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
-}
-
 // With a negative increment, the first element is the one that lies last.
 struct Vector {
   const char* name;

@@ -35,15 +35,6 @@ void WithOwnType(cudaDataType type, const auto& compute) {
   WithWideType(type, compute);
 }
 
-template <typename T>
-T As(Number number) {
-  if constexpr (kIsComplex<T>) {
-    return T(number);
-  } else {
-    return static_cast<T>(number.real());
-  }
-}
-
 // A real factor leaves an infinity in one part of a complex value out of the other.
 template <typename T>
 T Times(Number factor, T value) {

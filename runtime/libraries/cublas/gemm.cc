@@ -1,11 +1,13 @@
 // The general matrix product, in all its forms.
 #include <cublasXt.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "runtime/libraries/cublas/arguments.h"
+#include "runtime/libraries/cublas/arrays.h"
 #include "runtime/libraries/cublas/rows.h"
 #include "runtime/libraries/products/product.h"
 
@@ -51,14 +53,18 @@ MatrixArgument ArgumentOf(const char* name, bool is_array, const Given& given, i
           is_array};
 }
 
+Status CheckSizes(const MatrixArgument& matrix) {
+  const MatrixForm& form = matrix.form;
+  return Matrix::General(matrix.name, {}, form.rows, form.columns, form.leading).Check();
+}
+
 Status CheckTypes(const Request& request, const Product& product, cudaDataType& scalar_type) {
   const cudaDataType factors = product.a.form.type;
   const cudaDataType result = product.c.form.type;
   std::optional<cudaDataType> sum = SumTypeOf(request.compute_type);
   // Before CUDA 11, the compute type was a cudaDataType.
   if (request.compute_type < CUBLAS_COMPUTE_16F) {
-    const auto type = static_cast<cudaDataType>(request.compute_type);
-    sum = type == CUDA_C_32F ? CUDA_R_32F : type == CUDA_C_64F ? CUDA_R_64F : type;
+    sum = RealTypeOf(static_cast<cudaDataType>(request.compute_type));
   }
   if (!sum || factors != product.b.form.type || !HasProduct(*sum, factors, result)) {
     return {Code::kNotSupported, "there is no product of these types with this compute type"};
@@ -73,20 +79,13 @@ Status CheckTypes(const Request& request, const Product& product, cudaDataType& 
 Status AddGroup(const HandleCall& blas, const Request& request, std::vector<Group>& groups) {
   const auto& [transa, transb, m, n, k, alpha, a, b, beta, c, compute_type, count, has_arrays] =
       request;
-  for (const int op : {transa, transb}) {
-    DEVSAN_TRY(Require(op >= CUBLAS_OP_N && op <= CUBLAS_OP_C, "transa or transb is not valid"));
-  }
-  DEVSAN_TRY(Require(m >= 0 && n >= 0 && k >= 0, "m, n or k is negative"));
-  DEVSAN_TRY(Require(count >= 0, "the number of matrices is negative"));
   Product product{ArgumentOf(has_arrays ? "Aarray" : "A", has_arrays, a, transa, m, k),
                   ArgumentOf(has_arrays ? "Barray" : "B", has_arrays, b, transb, k, n),
                   ArgumentOf(has_arrays ? "Carray" : "C", has_arrays, c, CUBLAS_OP_N, m, n)};
-  const auto fits = [](const MatrixForm& form) {
-    return form.leading >= std::max<Size>(1, form.rows);
-  };
-  DEVSAN_TRY(Require(fits(product.a.form), "lda is less than the rows of A, or than 1"));
-  DEVSAN_TRY(Require(fits(product.b.form), "ldb is less than the rows of B, or than 1"));
-  DEVSAN_TRY(Require(fits(product.c.form), "ldc is less than the rows of C, or than 1"));
+  DEVSAN_TRY(FirstFailure({NeedOp("transa", static_cast<cublasOperation_t>(transa)),
+                           NeedOp("transb", static_cast<cublasOperation_t>(transb)),
+                           NeedAtLeast("the number of matrices", count, 0), CheckSizes(product.a),
+                           CheckSizes(product.b), CheckSizes(product.c)}));
   cudaDataType scalar_type{};
   DEVSAN_TRY(CheckTypes(request, product, scalar_type));
   product.a.is_on_host = product.b.is_on_host = product.c.is_on_host = blas.state().is_xt;
@@ -95,10 +94,9 @@ Status AddGroup(const HandleCall& blas, const Request& request, std::vector<Grou
   product.needs_double =
       scalar_type == CUDA_R_64F || scalar_type == CUDA_C_64F || scalar_type == CUDA_R_32I;
   if (product.IsEmpty()) return {};
-  DEVSAN_TRY(Require(alpha != nullptr && beta != nullptr, "alpha or beta is null"));
-  const bool on_device = blas.HasScalarsOnDevice();
-  groups.push_back({product, AnyScalar("alpha", alpha, scalar_type, on_device),
-                    AnyScalar("beta", beta, scalar_type, on_device)});
+  DEVSAN_TRY(FirstFailure({NeedNonnull("alpha", alpha), NeedNonnull("beta", beta)}));
+  groups.push_back({product, blas.ScalarAt("alpha", {alpha, scalar_type}),
+                    blas.ScalarAt("beta", {beta, scalar_type})});
   return {};
 }
 
@@ -182,7 +180,7 @@ Status GroupedEx(const HandleCall& blas, const int* transa, const int* transb, c
                  const Int* n, const Int* k, In alpha, const In* a, int a_type, const Int* lda,
                  const In* b, int b_type, const Int* ldb, In beta, const In* c, int c_type,
                  const Int* ldc, Size group_count, const Int* sizes, int compute_type) {
-  DEVSAN_TRY(Require(group_count >= 0, "group_count is negative"));
+  DEVSAN_TRY(NeedAtLeast("group_count", group_count, 0));
   if (group_count == 0) return {};
   if (blas.HasScalarsOnDevice())
     return {Code::kNotSupported, "the pointer mode must be the host's"};

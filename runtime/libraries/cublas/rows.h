@@ -21,12 +21,10 @@ constexpr cudaDataType TypeOf() {
     return TypeOf<std::remove_pointer_t<Bare>>();
   } else if constexpr (std::is_integral_v<Bare>) {
     return sizeof(Bare) == 4 ? CUDA_R_32I : CUDA_R_64I;
-  } else if constexpr (std::is_floating_point_v<Bare>) {
-    return sizeof(Bare) == 4 ? CUDA_R_32F : CUDA_R_64F;
   } else if constexpr (sizeof(Bare) == 2) {
     return std::is_same_v<Bare, __half> ? CUDA_R_16F : CUDA_R_16BF;
   } else {
-    return sizeof(Bare) == 8 ? CUDA_C_32F : CUDA_C_64F;
+    return kTypeOf<Bare>;
   }
 }
 

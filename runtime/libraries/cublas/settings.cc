@@ -1,4 +1,6 @@
 // Makes handles, and sets and tells what they and the library keep.
+#include "runtime/libraries/cublas/settings.h"
+
 #include <atomic>
 
 #include "runtime/libraries/cublas/rows.h"
@@ -29,18 +31,6 @@ Status SetWorkspace(const HandleCall& blas, void* workspace, size_t size) {
                      "the workspace is not aligned to 256 bytes"));
   blas.state().workspace = workspace;
   blas.state().workspace_size = workspace != nullptr ? size : 0;
-  return {};
-}
-
-template <auto kField, typename Value = std::remove_cvref_t<decltype(HandleState().*kField)>>
-Status Get(const HandleCall& blas, Value* value) {
-  return calls::Give(value, blas.state().*kField);
-}
-
-template <int HandleState::* kField, int kLeast, int kMost>
-Status Set(const HandleCall& blas, int value) {
-  DEVSAN_TRY(Require(value >= kLeast && value <= kMost, "the value is not valid"));
-  blas.state().*kField = value;
   return {};
 }
 

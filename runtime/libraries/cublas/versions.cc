@@ -2,15 +2,13 @@
 
 #include <cublas_v2.h>
 
-#include <array>
-
 #include "runtime/calls/session.h"
+#include "runtime/libraries/common/identity.h"
 
 namespace devsan::libraries::cublas {
 namespace {
 
-// In the order of libraryPropertyType.
-std::array<int, 3> OurVersion() {
+Version OurVersion() {
   if (calls::UsesCuda12()) return {12, 9, 1};
   return {CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH};
 }
@@ -25,8 +23,7 @@ size_t VersionNumber() {
 size_t GetCudartVersion() { return calls::UsesCuda12() ? 12090 : 13000; }
 
 Status GetProperty(LibraryCall& /*call*/, int property, int* value) {
-  DEVSAN_TRY(Require(property >= MAJOR_VERSION && property <= PATCH_LEVEL, "type is not valid"));
-  return calls::Give(value, OurVersion()[property]);
+  return OurVersion().GiveProperty(property, value, CUBLAS_STATUS_INVALID_VALUE);
 }
 
 }  // namespace devsan::libraries::cublas

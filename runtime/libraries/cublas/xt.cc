@@ -1,9 +1,11 @@
 // cuBLASXt's handles. Its products, whose matrices may lie on the host, are in gemm.cc.
 #include <cublasXt.h>
 
+#include <cstdint>
 #include <span>
 
 #include "runtime/libraries/cublas/rows.h"
+#include "runtime/libraries/cublas/settings.h"
 
 namespace devsan::libraries::cublas {
 namespace {
@@ -23,33 +25,14 @@ Status SelectDevices(const HandleCall& blas, int count, const int* ordinals) {
   return {};
 }
 
-Status SetBlockSize(const HandleCall& blas, int size) {
-  DEVSAN_TRY(Require(size > 0, "blockDim is not positive"));
-  return calls::Give(&blas.state().block_size, size);
-}
-
-Status GetBlockSize(const HandleCall& blas, int* size) {
-  return calls::Give(size, blas.state().block_size);
-}
-
-Status SetPinning(const HandleCall& blas, int mode) {
-  DEVSAN_TRY(Require(mode == CUBLASXT_PINNING_DISABLED || mode == CUBLASXT_PINNING_ENABLED,
-                     "mode is not valid"));
-  return calls::Give(&blas.state().pinning_mode, mode);
-}
-
-Status GetPinning(const HandleCall& blas, int* mode) {
-  return calls::Give(mode, blas.state().pinning_mode);
-}
-
 }  // namespace
 
 DEVSAN_CUBLAS_CALL(cublasXtCreate, Create)
 DEVSAN_CUBLAS_CALL(cublasXtDestroy, DestroyHandle)
 DEVSAN_CUBLAS_CALL(cublasXtDeviceSelect, SelectDevices)
-DEVSAN_CUBLAS_CALL(cublasXtSetBlockDim, SetBlockSize)
-DEVSAN_CUBLAS_CALL(cublasXtGetBlockDim, GetBlockSize)
-DEVSAN_CUBLAS_CALL(cublasXtSetPinningMemMode, SetPinning)
-DEVSAN_CUBLAS_CALL(cublasXtGetPinningMemMode, GetPinning)
+DEVSAN_CUBLAS_CALL(cublasXtSetBlockDim, Set<&HandleState::block_size, 1, INT32_MAX>)
+DEVSAN_CUBLAS_CALL(cublasXtGetBlockDim, Get<&HandleState::block_size>)
+DEVSAN_CUBLAS_CALL(cublasXtSetPinningMemMode, Set<&HandleState::pinning_mode, 0, 1>)
+DEVSAN_CUBLAS_CALL(cublasXtGetPinningMemMode, Get<&HandleState::pinning_mode>)
 
 }  // namespace devsan::libraries::cublas

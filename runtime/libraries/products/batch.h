@@ -16,8 +16,7 @@ struct Batch {
   // As the body reaches them.
   struct Members {
     uint8_t* At(int64_t index) const {
-      const uint64_t strided = reinterpret_cast<uint64_t>(first) + index * stride_in_bytes;
-      return static_cast<uint8_t*>(pointers.empty() ? reinterpret_cast<void*>(strided)
+      return static_cast<uint8_t*>(pointers.empty() ? Advance(first, index * stride_in_bytes)
                                                     : pointers[index]);
     }
     auto At(int64_t index, auto array) const {

@@ -12,12 +12,6 @@ namespace {
 
 using host_blas::Op;
 
-template <typename T>
-constexpr cudaDataType kTypeOf = std::is_same_v<T, float>    ? CUDA_R_32F
-                                 : std::is_same_v<T, double> ? CUDA_R_64F
-                                 : sizeof(T) == 8            ? CUDA_C_32F
-                                                             : CUDA_C_64F;
-
 // One factor as BLAS takes it, which is in place unless it has to be converted.
 template <typename T>
 struct Factor {
@@ -55,15 +49,6 @@ bool IsInPlace(const Product& product) {
   const MatrixArgument& c = product.c;
   const MatrixArgument& d = product.d;
   return c.pointer == d.pointer && c.form == d.form && c.stride == d.stride;
-}
-
-template <typename T>
-T As(AnyScalar::Value value) {
-  if constexpr (host_blas::kIsComplex<T>) {
-    return T(value);
-  } else {
-    return static_cast<T>(value.real());
-  }
 }
 
 }  // namespace
