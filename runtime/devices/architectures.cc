@@ -94,7 +94,9 @@ void NoteCode(Reports& reports, const std::string& run, std::set<std::string> al
 std::optional<uint32_t> ChooseArchitecture(const Modules& modules, bool (*is_possible)(uint32_t)) {
   std::vector<ModuleCode> codes;
   std::map<uint32_t, bool> candidates;  // With whether some module has PTX for it.
+  bool has_framework = false;
   for (const Module* module : modules.Loaded()) {
+    has_framework |= module->is_trusted;
     if (module->is_trusted) continue;
     std::optional<ModuleCode> code = CodeOf(*module);
     if (!code) continue;
@@ -113,7 +115,9 @@ std::optional<uint32_t> ChooseArchitecture(const Modules& modules, bool (*is_pos
     for (const ModuleCode& code : codes) {
       worst = std::min(worst, MatchOf(code.binary, *code.LikelyFor(device), device));
     }
-    return std::tuple(worst, has_ptx, device);
+    // A wheel's machine code for every GPU says nothing about the kernels that the script compiles.
+    constexpr uint32_t kUsual = 80;
+    return std::tuple(worst, has_ptx, has_framework && !has_ptx && device == kUsual, device);
   };
   return std::ranges::max_element(candidates, {}, preference)->first;
 }

@@ -19,6 +19,8 @@ def adapt(torch: ModuleType) -> None:
     if not (has_ptx and native.checks_framework()):
         native.trust_kernels(b"")
         registration.trust_operators()
+        # It launches a kernel that only takes time, and a race is found without that.
+        torch._C._cuda_sleep = lambda cycles: None
 
 
 def _refuse(torch: ModuleType) -> None:

@@ -1,6 +1,7 @@
 """Puts operators into CUDA graphs."""
 
 import itertools
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _META = torch.device("meta")
 _ids = itertools.count(1)
 _captured: dict[int, tuple["Operator", dict[str, Any], list[Tensor]]] = {}
+_restored: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
 
 
 def _borrowed(tensor: Tensor) -> Tensor:
@@ -90,12 +92,20 @@ def _replay(number: int) -> None:
 _replayer = native.Replayer(_replay)
 
 
+def restore_if_freed(tensor: Tensor) -> None:
+    """Such a graph reuses its inputs' memory, and the next inputs are then copied there."""
+    if _restored and (storage := tensor.untyped_storage()) in _restored:
+        native.restored(storage.data_ptr(), storage.nbytes(), b"PyTorch")
+
+
 def follow_restored_tensors() -> None:
     """torch.compile's graphs free their tensors, and later make them again from addresses."""
     construct: Callable[..., Tensor] = torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata
 
     def restore(metadata: dict[str, Any], storage: torch.UntypedStorage) -> Tensor:
-        native.restored(storage.data_ptr(), storage.nbytes(), b"PyTorch")
-        return construct(metadata, storage)
+        tensor = construct(metadata, storage)
+        _restored.add(storage)
+        restore_if_freed(tensor)
+        return tensor
 
     torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata = restore

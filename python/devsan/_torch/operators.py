@@ -43,7 +43,9 @@ class Operator:
 
     def _compute(self, operands: Operands) -> Any:
         signature = self.signature
-        outs = [each for each in operands.all if each.parameter.is_out] if signature.has_outs else ()
+        outs = (
+            [each for each in operands.all if each.parameter.is_out] if signature.has_outs else ()
+        )
         # The kernel must be free to resize an `out`, so it gets one that owns its memory.
         for each in outs:
             each.holder[each.key] = torch.empty_like(each.holder[each.key])

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from devsan._torch import graphs
 from devsan._torch.operators import Operator
 from devsan._torch.uncompiled import uncompiled
 
@@ -20,6 +21,8 @@ _LEFT_ALONE = {
 }
 # These have no kernel for CUDA, but choose one of their own or cuDNN's.
 _CHOOSERS = ("aten::convolution", "aten::_convolution")
+# Their general forms call `copy_` or `zero_` for each tensor.
+_ONE_BY_ONE = ("_foreach_copy_", "_foreach_zero_")
 
 _library: Any = None  # Its kernels last as long as it does.
 
@@ -53,6 +56,7 @@ def _is_plain_copy(target: Tensor, source: Tensor) -> bool:
 def _copy(target: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
     """PyTorch's own `copy_` serves where it needs only cudaMemcpyAsync."""
     with torch._C.DisableTorchFunction():
+        graphs.restore_if_freed(target)
         if not isinstance(source, Tensor):
             source = torch.tensor(source, dtype=target.dtype, device="cpu")
         if target.is_cuda and source.is_cuda and not _is_plain_copy(target, source):
@@ -65,6 +69,10 @@ def _copy(target: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
         # One function serves every device, and comes back here for what is not a plain copy.
         _operator("aten::copy_").kernel(target, source, non_blocking)
         return target
+
+
+def _one_by_one(name: str) -> Callable[..., Any]:
+    return uncompiled(lambda *arguments: _operator(f"aten::{name}").kernel(*arguments))
 
 
 def trust_operators() -> None:
@@ -80,3 +88,5 @@ def trust_operators() -> None:
             if space == "aten" and overload.partition(".")[0] not in _LEFT_ALONE:
                 _library.impl(overload, "CUDA", _kernel(name), False)
         _library.impl("copy_", "CUDA", _copy, False)
+        for name in _ONE_BY_ONE:
+            _library.impl(name, "CUDA", _one_by_one(name), False)

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "runtime/calls/arguments.h"
-#include "runtime/calls/pool_pieces.h"
+#include "runtime/calls/operations/pool_pieces.h"
 #include "runtime/calls/session.h"
 #include "runtime/compilation/codegen_client.h"
 #include "runtime/host/handles.h"
@@ -37,20 +37,20 @@ nvtxMemHeapHandle_t RegisterHeap(nvtxDomainHandle_t /*domain*/, const nvtxMemHea
       heap->type == NVTX_MEM_TYPE_VIRTUAL_ADDRESS) {
     const auto& range = *static_cast<const Range*>(heap->typeSpecificDesc);
     HandlesOf<Range>().Add(std::make_shared<Range>(range), handle);
-    Tell(calls::StartPool, "nvtxMemHeapRegister", range.ptr, range.size);
+    Tell(StartPool, "nvtxMemHeapRegister", range.ptr, range.size);
   }
   return static_cast<nvtxMemHeapHandle_t>(handle);
 }
 
 void UnregisterHeap(nvtxDomainHandle_t /*domain*/, nvtxMemHeapHandle_t heap) {
   if (const auto range = HandlesOf<Range>().Take(heap)) {
-    Tell(calls::EndPool, "nvtxMemHeapUnregister", range->ptr, range->size);
+    Tell(EndPool, "nvtxMemHeapUnregister", range->ptr, range->size);
   }
 }
 
 void ResetHeap(nvtxDomainHandle_t /*domain*/, nvtxMemHeapHandle_t heap) {
   if (const auto range = HandlesOf<Range>().Find(heap)) {
-    Tell(calls::StartPool, "nvtxMemHeapReset", range->ptr, range->size);
+    Tell(StartPool, "nvtxMemHeapReset", range->ptr, range->size);
   }
 }
 
@@ -61,7 +61,7 @@ void RegisterRegions(nvtxDomainHandle_t /*domain*/, const nvtxMemRegionsRegister
   for (size_t i = 0; i < batch->regionCount; ++i) {
     const auto& range =
         ElementAt<Range>(batch->regionDescElements, batch->regionDescElementSize, i);
-    if (is_pooled) Tell(calls::AddPiece, "nvtxMemRegionsRegister", range.ptr, range.size);
+    if (is_pooled) Tell(AddPiece, "nvtxMemRegionsRegister", range.ptr, range.size);
     if (batch->regionHandleElementsOut == nullptr) continue;
     batch->regionHandleElementsOut[i] =
         static_cast<nvtxMemRegionHandle_t>(calls::PointerTo(calls::AddressOf(range.ptr)));
@@ -73,14 +73,14 @@ void ResizeRegions(nvtxDomainHandle_t /*domain*/, const nvtxMemRegionsResizeBatc
   for (size_t i = 0; i < batch->regionDescCount; ++i) {
     const auto& range =
         ElementAt<Range>(batch->regionDescElements, batch->regionDescElementSize, i);
-    Tell(calls::AddPiece, "nvtxMemRegionsResize", range.ptr, range.size);
+    Tell(AddPiece, "nvtxMemRegionsResize", range.ptr, range.size);
   }
 }
 
 void UnregisterRegions(nvtxDomainHandle_t /*domain*/,
                        const nvtxMemRegionsUnregisterBatch_t* batch) {
   for (size_t i = 0; i < batch->refCount; ++i) {
-    Tell(calls::FreePiece, "nvtxMemRegionsUnregister",
+    Tell(FreePiece, "nvtxMemRegionsUnregister",
          ElementAt<nvtxMemRegionRef_t>(batch->refElements, batch->refElementSize, i).pointer);
   }
 }
@@ -119,10 +119,10 @@ int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
 }
 
 void devsan_pool_allocated_v1(const void* piece, size_t size) {
-  Tell(calls::AddPiece, "devsan::PoolAllocated", piece, size);
+  Tell(AddPiece, "devsan::PoolAllocated", piece, size);
 }
 
-void devsan_pool_freed_v1(const void* piece) { Tell(calls::FreePiece, "devsan::PoolFreed", piece); }
+void devsan_pool_freed_v1(const void* piece) { Tell(FreePiece, "devsan::PoolFreed", piece); }
 
 }  // extern "C"
 }  // namespace devsan::api

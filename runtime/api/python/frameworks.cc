@@ -83,14 +83,14 @@ void devsan_framework_allocated_v1(uint64_t address, uint64_t size, const char* 
 // The framework uses memory of a pool for graphs again, which the pool may hold to be free.
 void devsan_framework_restored_v1(uint64_t address, uint64_t size, const char* framework) {
   if (Runtime* runtime = calls::RunningRuntime()) {
-    calls::AddTensor(*runtime, CallSite::InScript(KeepName(framework)),
-                     {address, size, calls::NewTensor::Start::kRestored, true});
+    AddTensor(*runtime, CallSite::InScript(KeepName(framework)),
+              {address, size, NewTensor::Start::kRestored, true});
   }
 }
 
 void devsan_framework_freed_v1(uint64_t address) {
   if (Runtime* runtime = calls::RunningRuntime()) {
-    calls::FreeTensor(*runtime, CallSite::InScript("free"), address);
+    FreeTensor(*runtime, CallSite::InScript("free"), address);
   }
 }
 

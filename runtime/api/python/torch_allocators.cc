@@ -45,7 +45,7 @@ calls::Handle (*handle_of)(const TorchStream*) = nullptr;
 
 thread_local size_t requested_size = 0;
 
-[[gnu::noinline]] void NoteTensor(const calls::NewTensor& tensor, calls::Handle stream) {
+[[gnu::noinline]] void NoteTensor(const NewTensor& tensor, calls::Handle stream) {
   if (Runtime* runtime = calls::RunningRuntime()) {
     calls::NoteTensor(*runtime, CallSite::InScript(kOwner), tensor, stream);
   }
@@ -53,7 +53,7 @@ thread_local size_t requested_size = 0;
 
 [[gnu::noinline]] void NoteFree(uint64_t address) {
   if (Runtime* runtime = calls::RunningRuntime()) {
-    calls::FreeTensor(*runtime, CallSite::InScript(kOwner), address);
+    FreeTensor(*runtime, CallSite::InScript(kOwner), address);
   }
 }
 
@@ -83,7 +83,7 @@ void ReportUsage(void* block, int64_t change, size_t allocated, size_t reserved,
   } else {
     // A raw block, or one that comes back with a checkpoint of a pool for graphs.
     const TorchStream stream = current_stream(device.index);
-    NoteTensor({address, size, calls::NewTensor::Start::kRestored}, handle_of(&stream));
+    NoteTensor({address, size, NewTensor::Start::kRestored}, handle_of(&stream));
   }
   report_usage(block, change, allocated, reserved, device);
 }

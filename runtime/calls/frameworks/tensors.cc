@@ -18,9 +18,11 @@ std::shared_ptr<Queue> FindCaptured(Runtime& runtime, Handle stream) {
 
 void NoteTensor(Runtime& runtime, const CallSite& call, NewTensor tensor, Handle stream) {
   const std::shared_ptr<Queue> captured = FindCaptured(runtime, stream);
-  tensor.is_graphs |= captured != nullptr;
+  if (!captured) return AddTensor(runtime, call, tensor);
+  // Nothing runs yet, so the bytes may still be those of a tensor that the graph will read first.
+  tensor.is_graphs = true;
+  tensor.start = NewTensor::Start::kRestored;
   AddTensor(runtime, call, tensor);
-  if (!captured) return;
   tensor.start = NewTensor::Start::kReplayed;
   const auto again = [&runtime, tensor](const CallSite& node, const std::shared_ptr<Queue>&) {
     AddTensor(runtime, node, tensor);

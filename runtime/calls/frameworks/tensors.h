@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/calls/call.h"
-#include "runtime/calls/pool_pieces.h"
+#include "runtime/calls/operations/pool_pieces.h"
 
 namespace devsan::calls {
 

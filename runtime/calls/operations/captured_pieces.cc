@@ -1,7 +1,9 @@
 #include "runtime/calls/operations/captured_pieces.h"
 
-#include <cstring>
+#include <algorithm>
 #include <variant>
+
+#include "runtime/calls/operations/pool_pieces.h"
 
 namespace devsan {
 namespace {
@@ -19,10 +21,21 @@ std::vector<uint64_t> PointersOf(const Operation& operation) {
   return {};
 }
 
-// Null if the pool is for graphs, which share its memory on purpose.
 std::shared_ptr<Allocation> FindPool(const Runtime& runtime, uint64_t address) {
   std::shared_ptr<Allocation> pool = runtime.allocations.Find(address, false);
-  return pool && pool->is_frameworks && !pool->is_graphs ? pool : nullptr;
+  return pool && pool->is_frameworks ? pool : nullptr;
+}
+
+Finding UseAfterFree(const GraphNode& node, const Object& piece) {
+  Finding finding = node.call.NewFinding(FindingKind::kUseAfterFree, Cause::kFreedUnderGraph);
+  finding.accesses = {node.call.NewAccess(AccessType::kUse, piece.begin, piece.size)};
+  finding.object = piece.Info();
+  if (const auto* launch = std::get_if<KernelLaunch>(&node.operations.front())) {
+    finding.kernel = launch->kernel->name;
+    finding.grid = launch->grid;
+    finding.block = launch->block;
+  }
+  return finding;
 }
 
 }  // namespace
@@ -42,27 +55,23 @@ CapturedPieces CapturePieces(Runtime& runtime, const std::vector<Operation>& ope
   return pieces;
 }
 
-void ReportReusedPieces(Runtime& runtime, const GraphNode& node) {
-  if (node.pieces.empty()) return;
-  const Runtime::Lock lock = runtime.Enter();
+void FindPiecesAgain(Runtime& runtime, const GraphNode& node) {
   for (const std::shared_ptr<const Object>& piece : node.pieces) {
+    Runtime::Lock lock = runtime.Enter();
     const std::shared_ptr<Allocation> pool =
         piece->IsFreed() ? FindPool(runtime, piece->begin) : nullptr;
     if (!pool) continue;
-    // While it is still known as freed, the node's own checks say more.
-    const auto freed = pool->freed_pieces.find(piece->begin);
-    if (freed != pool->freed_pieces.end() && freed->second.allocated_at == piece->allocated_at) {
+    if (pool->is_graphs) {
+      lock.unlock();
+      AddTensor(runtime, {.function = piece->name.c_str(), .stack = piece->allocated_at},
+                {piece->begin, piece->size, NewTensor::Start::kRestored});
       continue;
     }
-    Finding finding = node.call.NewFinding(FindingKind::kUseAfterFree, Cause::kFreedUnderGraph);
-    finding.accesses = {node.call.NewAccess(AccessType::kUse, piece->begin, piece->size)};
-    finding.object = piece->Info();
-    if (const auto* launch = std::get_if<KernelLaunch>(&node.operations.front())) {
-      finding.kernel = launch->kernel->name;
-      finding.grid = launch->grid;
-      finding.block = launch->block;
+    // While it is still known as freed, the node's own checks say more.
+    const auto freed = pool->freed_pieces.find(piece->begin);
+    if (freed == pool->freed_pieces.end() || freed->second.allocated_at != piece->allocated_at) {
+      runtime.reports.Report(UseAfterFree(node, *piece));
     }
-    runtime.reports.Report(finding);
   }
 }
 

@@ -14,7 +14,8 @@ using CapturedPieces = std::vector<std::shared_ptr<const Object>>;
 // The pieces of frameworks' pools that the operations point into. Needs the runtime's lock.
 CapturedPieces CapturePieces(Runtime& runtime, const std::vector<Operation>& operations);
 
-// Call before the node runs. Takes the lock.
-void ReportReusedPieces(Runtime& runtime, const GraphNode& node);
+// Call before the node runs. A piece that has gone is reported, unless its pool is for graphs,
+// which share memory on purpose: then it is brought back. Takes the lock.
+void FindPiecesAgain(Runtime& runtime, const GraphNode& node);
 
 }  // namespace devsan

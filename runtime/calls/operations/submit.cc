@@ -81,7 +81,7 @@ class GraphRun {
       DEVSAN_TRY(devsan::Enqueue(runtime_, queue, AwaitEvent{places_[earlier].done}));
     }
     if (node.enabled) {
-      ReportReusedPieces(runtime_, node);
+      FindPiecesAgain(runtime_, node);
       DEVSAN_TRY(Run(runtime_, node.call, queue, node.operations, Pace::kGraph));
     }
     return place.awaited_elsewhere ? RecordPoint(runtime_, queue, place.done) : Status();

@@ -6,7 +6,7 @@
 
 #include "runtime/devices/runtime.h"
 
-namespace devsan::calls {
+namespace devsan {
 
 // Nothing in the range may be used until it is part of a piece. Pieces that it had are freed.
 void StartPool(Runtime& runtime, const CallSite& call, uint64_t begin, uint64_t size);
@@ -38,4 +38,4 @@ struct NewTensor {
 void AddTensor(Runtime& runtime, const CallSite& call, const NewTensor& tensor);
 void FreeTensor(Runtime& runtime, const CallSite& call, uint64_t begin);
 
-}  // namespace devsan::calls
+}  // namespace devsan

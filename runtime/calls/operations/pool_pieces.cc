@@ -1,4 +1,4 @@
-#include "runtime/calls/pool_pieces.h"
+#include "runtime/calls/operations/pool_pieces.h"
 
 #include <algorithm>
 #include <chrono>
@@ -11,7 +11,7 @@
 #include "runtime/checks/frees.h"
 #include "runtime/checks/regions.h"
 
-namespace devsan::calls {
+namespace devsan {
 namespace {
 
 // A launch that looks objects up as it runs must find them as they were when it was enqueued.
@@ -149,7 +149,8 @@ void AddTensor(Runtime& runtime, const CallSite& call, const NewTensor& tensor) 
 void FreeTensor(Runtime& runtime, const CallSite& call, uint64_t begin) {
   Runtime::Lock lock = runtime.Enter();
   const std::shared_ptr<Allocation> allocation = FindToChange(runtime, lock, begin);
-  const Object* piece = allocation ? FindPiece(*allocation, begin) : nullptr;
+  if (!allocation || allocation->is_graphs) return;
+  const Object* piece = FindPiece(*allocation, begin);
   if (piece != nullptr && piece->begin == begin) {
     Recut(runtime, call, *allocation, begin, piece->size, nullptr);
   }
@@ -173,4 +174,4 @@ void FreePiece(Runtime& runtime, const CallSite& call, uint64_t begin) {
   runtime.reports.Report(InvalidFree(call, cause, begin, object));
 }
 
-}  // namespace devsan::calls
+}  // namespace devsan
