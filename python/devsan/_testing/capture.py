@@ -3,7 +3,7 @@
 import ctypes
 import enum
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -110,19 +110,26 @@ def _visit(name: str, judge: Judge, *arguments: ctypes.c_uint64) -> str:
 class Capture:
     """Collects the findings of the whole process, from when earlier device work has ended."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Sequence[Finding] = ()) -> None:
+        """`peek` lists `earlier` as if this capture had taken them."""
+        self.earlier = tuple(earlier)
+        _open.append(self)
         self._id = ctypes.c_uint64()
         if _runtime.is_checked():
             self._id.value = _runtime.function("begin_capture", ctypes.c_uint64)()
 
     def end(self, judge: Judge) -> str:
         """Waits for the device, and shows `judge` each finding. Gives what could not be checked."""
+        _open.remove(self)
         return _visit("end_capture", judge, self._id)
+
+
+_open: list[Capture] = []
 
 
 def peek() -> tuple[list[Finding], str]:
     """Waits for the device. Gives the findings so far, and what could not be checked."""
-    found: list[Finding] = []
+    found = list(_open[-1].earlier if _open else ())
 
     def keep(finding: Finding) -> Verdict:
         found.append(finding)

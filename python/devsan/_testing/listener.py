@@ -16,22 +16,25 @@ class Listener:
 
     def __init__(self) -> None:
         self._pending: dict[str, tuple[str, str]] = {}  # A phase's errors and gaps, by its test.
+        self._in_test: list[Finding] = []  # So that a fixture's teardown can list the test's.
 
     def _watch(self, item: pytest.Item) -> Wrapper:
         errors: list[str] = []
 
         def judge(finding: Finding) -> Verdict:
+            self._in_test.append(finding)
             if finding.is_error:
                 errors.append(finding.report)
             return Verdict.UNCLAIMED
 
-        capture = Capture()
+        capture = Capture(self._in_test)
         yield
         gaps = capture.end(judge)
         self._pending[item.nodeid] = "".join(errors), gaps
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
+        self._in_test.clear()
         yield from self._watch(item)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

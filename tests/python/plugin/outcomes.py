@@ -19,6 +19,12 @@ def faulty_teardown():
     fill(9)
 
 
+@pytest.fixture
+def sees_the_warning():
+    yield
+    assert [finding.kind for finding in devsan.findings()] == ["data-race"]
+
+
 def test_overrun_FAILED():
     fill(9)
 
@@ -48,7 +54,7 @@ def test_other_than_expected_FAILED():
         fill(9)
 
 
-def test_warning_PASSED():
+def test_warning_PASSED(sees_the_warning):
     store_equal_values()
     assert [finding.kind for finding in devsan.findings()] == ["data-race"]
 
