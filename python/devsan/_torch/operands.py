@@ -85,7 +85,7 @@ class Operands:
             on_host["device"] = CPU
         if self.device < 0:
             index = given["device"].index if given.get("device") else None
-            self.device = torch._C._cuda_getDevice() if index is None else index
+            self.device = int(torch._C._cuda_getDevice() if index is None else index)
         if self._stray is not None:
             raise RuntimeError(
                 "Expected all tensors to be on the same device, but found at least two devices, "

@@ -62,7 +62,7 @@ def _copy(target: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
         if target.is_cuda and source.is_cuda and not _is_plain_copy(target, source):
             if target.device == source.device:
                 given = {"self": target, "src": source}
-                return _operator("aten::copy_").run(given)  # type: ignore[no-any-return]
+                return _operator("aten::copy_").run(given)
             source = source.resolve_conj().resolve_neg().contiguous()
             near = torch.empty_like(source, device=target.device)
             return _copy(target, _copy(near, source, non_blocking))

@@ -10,8 +10,8 @@
 
 #include "runtime/calls/operations/allocating.h"
 #include "runtime/calls/operations/clusters.h"
-#include "runtime/calls/operations/element_types.h"
-#include "runtime/calls/operations/observed_work.h"
+#include "runtime/calls/operations/notes/element_types.h"
+#include "runtime/calls/operations/notes/observed_work.h"
 #include "runtime/calls/operations/table_readers.h"
 #include "runtime/calls/operations/variables.h"
 #include "runtime/calls/operations/waits.h"

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "runtime/calls/operations/allocating.h"
-#include "runtime/calls/operations/element_types.h"
-#include "runtime/calls/operations/observed_work.h"
+#include "runtime/calls/operations/notes/element_types.h"
+#include "runtime/calls/operations/notes/observed_work.h"
 #include "runtime/calls/operations/unseen_work.h"
 #include "runtime/calls/operations/waits.h"
 #include "runtime/checks/copy_to_host.h"

@@ -1,4 +1,4 @@
-#include "runtime/calls/operations/element_types.h"
+#include "runtime/calls/operations/notes/element_types.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "runtime/calls/operations/observed_work.h"
+#include "runtime/calls/operations/notes/observed_work.h"
 
 #include <algorithm>
 #include <utility>
