@@ -69,8 +69,7 @@ def capture(operator: "Operator", operands: Operands) -> Any:
     number = next(_ids)
     borrowed = {name: map_tensors(_borrowed, value) for name, value in given.items()}
     _captured[number] = (operator, borrowed, targets)
-    status, _ = operands.send(native.capture_operator, _replayer, number)
-    torch.cuda.check_error(status)
+    operands.send(native.capture_operator, _replayer, number)
     return returned
 
 

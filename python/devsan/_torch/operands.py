@@ -14,6 +14,9 @@ from devsan._torch.signatures import Arguments, Parameter, Signature
 CPU = torch.device("cpu")
 # Places in OperandWords, of runtime/calls/frameworks/operand_words.h.
 _HOST, _WRITTEN = 0, 1
+# Its words from `pointer` on, with the sizes and strides.
+Layout = tuple[int, ...]
+_RANK = 4
 
 
 def view(
@@ -33,8 +36,15 @@ def view(
     return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, sizes, strides)
 
 
-# The allocator hands the same addresses out again and again.
-_shared_view = lru_cache(4096)(view)
+def words_of(tensor: Tensor) -> Layout:
+    return (tensor.data_ptr(), tensor.itemsize, 0, 0, tensor.ndim, *tensor.shape, *tensor.stride())
+
+
+@lru_cache(4096)
+def _host_view(address: int, layout: Layout, dtype: torch.dtype) -> Tensor:
+    """The allocator hands the same addresses out again and again."""
+    rank, *dimensions = layout[_RANK:]
+    return view(address, dimensions[:rank], dimensions[rank:], dtype)
 
 
 def with_flags_of(tensor: Tensor, plain: Tensor) -> Tensor:
@@ -45,7 +55,7 @@ def with_flags_of(tensor: Tensor, plain: Tensor) -> Tensor:
 class Operand:
     """A tensor on the device. `holder[key]` is its place among the host's arguments."""
 
-    __slots__ = ("at", "holder", "host", "key", "parameter", "part", "tensor", "use", "written")
+    __slots__ = ("at", "holder", "host", "key", "layout", "parameter", "tensor", "use", "written")
 
     def __init__(self, tensor: Tensor, parameter: Parameter, holder: Any = None, key: Any = None):
         self.tensor = tensor
@@ -56,8 +66,20 @@ class Operand:
         self.at = 0  # Where its words begin.
         self.host = 0  # The address of its bytes on the host.
         self.written = 0  # Likewise for the bits that say what is written, unless all is.
-        # If only some elements are touched: offsets, and the sizes and strides of what is at each.
-        self.part: tuple[Tensor, Sequence[int], Sequence[int]] | None = None
+        self.layout = words_of(tensor)
+
+    def touch_only(self, offsets: Tensor, sizes: Sequence[int], strides: Sequence[int]) -> None:
+        """The sizes and strides are of what lies at each offset. The caller keeps `offsets`."""
+        place = (offsets.data_ptr(), offsets.numel())
+        self.layout = (*self.layout[:2], *place, len(sizes), *sizes, *strides)
+
+
+class _Buffers:
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    def __del__(self) -> None:
+        native.free_buffers(self._handle)
 
 
 class Operands:
@@ -66,7 +88,7 @@ class Operands:
         self.given = given
         self.on_host = on_host = given.copy()
         self.all: list[Operand] = []
-        self.kept: list[Tensor] = []  # The operands have addresses in these.
+        self.kept: list[object] = []  # The operands have addresses in these.
         self.device: int = -1
         self._has_numbers = False
         self._stray: Tensor | None = None
@@ -106,26 +128,28 @@ class Operands:
             self._stray = tensor
         self.all.append(Operand(tensor, parameter, holder, key))
 
-    def send(self, function: Any, *more: Any) -> tuple[int, "array[int]"]:
-        """Calls one of the runtime's functions for operators."""
+    def _pack(self) -> "array[int]":
         words: list[int] = []
         for each in self.all:
             each.at = len(words)
-            tensor = each.tensor
-            words += (each.host, each.written, each.parameter.kept_name, each.use)
-            words += (tensor.data_ptr(), tensor.itemsize)
-            if each.part is None:
-                words += (0, 0, tensor.ndim, *tensor.shape, *tensor.stride())
-            else:
-                offsets, sizes, strides = each.part
-                words += (offsets.data_ptr(), offsets.numel(), len(sizes), *sizes, *strides)
-        packed = array("q", words)
+            words += (each.host, each.written, each.parameter.kept_name, each.use, *each.layout)
+        return array("q", words)
+
+    def send(self, function: Any, *more: Any) -> None:
+        """Calls one of the runtime's functions that take the operands and give a status."""
+        words = self._pack()
         name = self.signature.kept_name
-        return function(name, self.device, self.stream, *packed.buffer_info(), *more), packed
+        if status := function(name, self.device, self.stream, *words.buffer_info(), *more):
+            torch.cuda.check_error(status)
 
     def begin(self) -> int:
         """Waits for the stream, and fills `on_host`. Gives the bits of `native`."""
-        start, words = self.send(native.begin_operator)
+        words = self._pack()
+        words.append(0)
+        name = self.signature.kept_name
+        start: int = native.begin_operator(name, self.device, self.stream, *words.buffer_info())
+        if words[-1]:
+            self.kept.append(_Buffers(words[-1]))
         if start < 0:
             torch.cuda.check_error(-start)
         if start & native.IS_CAPTURED:
@@ -134,7 +158,7 @@ class Operands:
             tensor = each.tensor
             each.host, each.written = words[each.at + _HOST], words[each.at + _WRITTEN]
             each.use = each.parameter.last_use
-            alias = _shared_view(each.host, tensor.shape, tensor.stride(), tensor.dtype)
+            alias = _host_view(each.host, each.layout, tensor.dtype)
             each.holder[each.key] = with_flags_of(tensor, alias)
         return start
 
@@ -157,8 +181,3 @@ class Operands:
         operand = Operand(target, parameter, [source], 0)
         operand.host = source.data_ptr()
         self.all.append(operand)
-
-    def end(self, waits: bool) -> None:
-        status, _ = self.send(native.end_operator, waits)
-        if status != 0:
-            torch.cuda.check_error(status)

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from devsan._torch import graphs, native, randomness, selections, unwritten
 from devsan._torch.host_forms import cpu_kernel, find_host_form
-from devsan._torch.operands import CPU, Operand, Operands, with_flags_of
+from devsan._torch.operands import CPU, Operand, Operands, with_flags_of, words_of
 from devsan._torch.signatures import Arguments, Parameter, Signature
 
 _RESULT = Parameter("result", native.keep_name(b"result"), native.WRITE, native.WRITE, False, False)
+# Inductor's, which passes by the dispatcher.
+_empty_on_current_device: Callable[..., Tensor] = torch._C._dynamo.guards._empty_strided_cuda
 
 
 class Operator:
@@ -38,7 +40,7 @@ class Operator:
         returned = self._collect(operands, results, targets)
         if gaps is not None:
             unwritten.carry_gaps(self.compute, operands, gaps)
-        operands.end(targets is None and signature.waits(given))
+        operands.send(native.end_operator, targets is None and signature.waits(given))
         return returned
 
     def _compute(self, operands: Operands) -> Any:
@@ -66,9 +68,7 @@ class Operator:
                 )
             if targets is None:
                 result = result.resolve_conj().resolve_neg()
-                target = torch.empty_strided(
-                    result.shape, result.stride(), dtype=result.dtype, device=operands.device
-                )
+                target = _empty_like(result, operands.device)
             else:
                 target = next(targets)
                 result = _laid_out_as(target, result)
@@ -76,6 +76,13 @@ class Operator:
             return target
 
         return self.signature.gather(operands.given, results, to_device)
+
+
+def _empty_like(tensor: Tensor, device: int) -> Tensor:
+    sizes, strides = tuple(tensor.shape), tensor.stride()
+    if device == torch._C._cuda_getDevice():
+        return _empty_on_current_device(sizes, strides, tensor.dtype)
+    return torch.empty_strided(sizes, strides, dtype=tensor.dtype, device=device)
 
 
 def _laid_out_as(target: Tensor, source: Tensor) -> Tensor:
@@ -94,5 +101,6 @@ def _settle_out(out: Operand) -> None:
         out.tensor.resize_(result.shape)
         if not result.is_contiguous():
             out.tensor.as_strided_(result.shape, result.stride())
+    out.layout = words_of(out.tensor)
     out.holder, out.key = [_laid_out_as(out.tensor, result)], 0
     out.host = out.holder[0].data_ptr()

@@ -80,7 +80,9 @@ def narrow(operands: Operands) -> bool:
     offsets, whole = _SELECTORS[name](tensor, operands.on_host)
     sizes = [tensor.shape[dimension] for dimension in whole] + [min(offsets.numel(), 1)]
     strides = [tensor.stride(dimension) for dimension in whole] + [1]
-    first.part = (offsets.contiguous(), sizes, strides)
+    offsets = offsets.contiguous()
+    operands.kept.append(offsets)
+    first.touch_only(offsets, sizes, strides)
     if is_changed:
         first.written = 0
         if _accumulates(name, operands.given):

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/api/common/errors.h"
@@ -95,15 +96,22 @@ void devsan_framework_freed_v1(uint64_t address) {
 }
 
 // Gives OperatorStart as bits, or else the negative of a CUDA status. Names come from keep_name.
+// If the operands needed buffers, a last word gets what is to be passed to free_buffers.
 int devsan_begin_operator_v1(const char* name, int device, Handle stream, int64_t* words,
                              int64_t count) {
   calls::OperatorStart start;
-  const int status = ServeOperator(name, device, words, count, [&](Call& call, const auto& all) {
-    return calls::BeginOperator(call, stream, all, start);
-  });
+  const int status = ServeOperator(
+      name, device, words, count - 1,
+      [&](Call& call, const auto& all) { return calls::BeginOperator(call, stream, all, start); });
   if (status != 0) return -status;
+  if (!start.buffers.empty()) {
+    words[count - 1] =
+        reinterpret_cast<int64_t>(new calls::OperandBuffers(std::move(start.buffers)));
+  }
   return int{start.is_captured} | int{start.has_rivals} << 1 | int{start.has_unwritten} << 2;
 }
+
+void devsan_free_buffers_v1(const calls::OperandBuffers* buffers) { delete buffers; }
 
 // With `waits`, the host then waits for the stream, as it does for that operator on a GPU.
 int devsan_end_operator_v1(const char* name, int device, Handle stream, int64_t* words,

@@ -1,8 +1,6 @@
 #include "runtime/calls/frameworks/operators.h"
 
 #include <algorithm>
-#include <cstring>
-#include <deque>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -10,7 +8,6 @@
 #include "runtime/calls/operations/allocating.h"
 #include "runtime/calls/operations/submit.h"
 #include "runtime/calls/operations/waits.h"
-#include "runtime/host/thread_state.h"
 #include "runtime/memory/sorted_regions.h"
 
 namespace devsan::calls {
@@ -23,12 +20,6 @@ struct Replaying {
   const std::shared_ptr<Queue>* queue = nullptr;
 };
 thread_local Replaying replaying;
-
-// Stand-ins for memory that the host does not reach.
-struct Buffers {
-  uint8_t* Add(uint64_t size) { return all.emplace_back(size).data(); }
-  std::deque<std::vector<uint8_t>> all;
-};
 
 bool ReachesDirectly(const Queue& queue) {
   return queue.device->capabilities().shadow_is_host_memory;
@@ -54,9 +45,8 @@ std::vector<Region> RegionsOf(const Operand& operand) {
 // Gives the host one operand, on a stream that is idle.
 class Lender {
  public:
-  Lender(Runtime& runtime, Queue& queue) : runtime_(runtime), queue_(queue) {
-    buffers_.all.clear();
-  }
+  Lender(Runtime& runtime, Queue& queue, OperandBuffers& buffers)
+      : runtime_(runtime), queue_(queue), buffers_(buffers) {}
 
   Failure Lend(OperandWords& words) {
     const Operand operand = words.ToOperand();
@@ -64,7 +54,7 @@ class Lender {
     const Region bounds = operand.shape.Bounds(words.pointer, words.element_size);
     const auto holder = FindAllocation(runtime_, *queue_.device, bounds.begin, false);
     if (!holder || !MayUse(*holder, bounds)) {
-      words.host = buffers_.Add(bounds.width);
+      words.host = NewBuffer(bounds.width);
       return std::nullopt;
     }
     if (operand.use == Use::kMove && !holder->IsWritten(bounds) && !holder->spoiled) {
@@ -72,13 +62,15 @@ class Lender {
     }
     words.host = holder->DataAt(bounds.begin);
     if (ReachesDirectly(queue_)) return std::nullopt;
-    const uint8_t* data = std::exchange(words.host, buffers_.Add(bounds.width));
+    const uint8_t* data = std::exchange(words.host, NewBuffer(bounds.width));
     if (operand.use == Use::kWrite) return std::nullopt;
     DEVSAN_PASS_ON(queue_.stream->Copy({words.host, data, bounds.width}));
     return Finish(*queue_.stream);
   }
 
  private:
+  uint8_t* NewBuffer(uint64_t size) { return buffers_.emplace_back(size).data(); }
+
   static bool MayUse(const Allocation& holder, const Region& bounds) {
     const Object* object = holder.has_pool ? FindPiece(holder, bounds.begin) : &holder;
     return object != nullptr && !holder.IsFreed() && bounds.width <= object->End() - bounds.begin;
@@ -87,12 +79,12 @@ class Lender {
   Failure LendWritten(OperandWords& words, const Operand& operand, const Allocation& holder,
                       const Region& bounds) {
     if (holder.planes.state == Planes::Written::kNothing) {
-      words.written = buffers_.Add(bounds.width);
+      words.written = NewBuffer(bounds.width);
       return std::nullopt;
     }
     uint8_t* bits = holder.WrittenAt(bounds.begin);
     if (!ReachesDirectly(queue_)) {
-      const uint8_t* plane = std::exchange(bits, buffers_.Add(bounds.width));
+      const uint8_t* plane = std::exchange(bits, NewBuffer(bounds.width));
       DEVSAN_PASS_ON(queue_.stream->Copy({bits, plane, bounds.width}));
       DEVSAN_PASS_ON(Finish(*queue_.stream));
     }
@@ -109,7 +101,7 @@ class Lender {
 
   Runtime& runtime_;
   Queue& queue_;
-  Buffers& buffers_ = OfThisThread<Buffers>();
+  OperandBuffers& buffers_;
 };
 
 // Adds the operands, and lists the copies that bring the results to them.
@@ -166,7 +158,7 @@ Status BeginOperator(Call& call, Handle stream, OperandsInWords operands, Operat
   }
   if (queue->tail && !queue->tail->Reached()) DEVSAN_TRY(Drain(runtime, lock, *queue));
   DEVSAN_TRY(runtime.Open(*queue->device));
-  Lender lender(runtime, *queue);
+  Lender lender(runtime, *queue, start.buffers);
   for (OperandWords* words : operands) {
     DEVSAN_TRY(runtime.Try(lender.Lend(*words), *queue->device));
     start.has_unwritten |= words->written != nullptr;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "runtime/calls/call.h"
 #include "runtime/calls/frameworks/operand_words.h"
@@ -13,14 +14,18 @@ namespace devsan::calls {
 
 using OperandsInWords = std::span<OperandWords* const>;
 
+// Stand-ins for memory that the host does not reach.
+using OperandBuffers = std::vector<std::vector<uint8_t>>;
+
 struct OperatorStart {
   bool is_captured = false;  // Then nothing was done; see CaptureOperator.
   bool has_rivals = false;   // There are other streams, so regions should be exact.
   bool has_unwritten = false;
+  OperandBuffers buffers;  // They must outlive the operator.
 };
 
 // Waits for the stream, and sets each operand's `host`, and `written` for those that are only
-// moved. Both hold until the thread's next operator begins. A bad operand gets zeros.
+// moved. A bad operand gets zeros.
 Status BeginOperator(Call& call, Handle stream, OperandsInWords operands, OperatorStart& start);
 // Checks the operands, and takes each result from its `host` and `written`.
 Status EndOperator(Call& call, Handle stream, OperandsInWords operands);
