@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from devsan._torch import graphs, native, registration
+from devsan._torch import cudnn, graphs, native, registration
 
 
 def adapt(torch: ModuleType) -> None:
@@ -14,7 +14,7 @@ def adapt(torch: ModuleType) -> None:
         torch.cuda._lazy_call(lambda: _refuse(torch))
         return
     graphs.follow_restored_tensors()
-    _hide_cudnn(torch)
+    cudnn.hide()
     has_ptx = "compute_" in (torch._C._cuda_getArchFlags() or "")
     if not (has_ptx and native.checks_framework()):
         native.trust_kernels(b"")
@@ -34,20 +34,3 @@ def _fit_allocator(torch: ModuleType) -> None:
         (settings or torch._C._cuda_cudaCachingAllocator_set_allocator_settings)(
             "expandable_segments:False"
         )
-
-
-def _hide_cudnn(torch: ModuleType) -> None:
-    """Has PyTorch choose its general operators, while the script sees the setting that it made."""
-    enabled = torch._C._get_cudnn_enabled()
-
-    def get() -> bool:
-        return bool(enabled)
-
-    def set_(value: bool) -> None:
-        nonlocal enabled
-        enabled = value
-
-    torch._C._set_cudnn_enabled(False)
-    torch._C._get_cudnn_enabled, torch._C._set_cudnn_enabled = get, set_
-    setting = vars(type(torch.backends.cudnn))["enabled"]
-    setting.getter, setting.setter = get, set_

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from devsan._torch import graphs, native, randomness, selections, unwritten
 from devsan._torch.host_forms import cpu_kernel, find_host_form
+from devsan._torch.host_forms.table import refuse
 from devsan._torch.operands import CPU, Operand, Operands, with_flags_of, words_of
 from devsan._torch.signatures import Arguments, Parameter, Signature
 
@@ -17,11 +18,11 @@ _empty_on_current_device: Callable[..., Tensor] = torch._C._dynamo.guards._empty
 
 
 class Operator:
-    def __init__(self, overload: Any) -> None:
+    def __init__(self, overload: Any, compute: Callable[..., Any] | None = None) -> None:
         self.overload = overload
         self.signature = Signature(overload)
         self.kernel: Any = cpu_kernel(overload)
-        self.compute: Callable[..., Any] = find_host_form(overload)
+        self.compute: Callable[..., Any] = compute or find_host_form(overload)
 
     def run(self, given: Arguments, targets: Iterator[Tensor] | None = None) -> Any:
         """A graph gives the `targets` that it made for the results."""
@@ -62,10 +63,7 @@ class Operator:
     def _collect(self, operands: Operands, results: Any, targets: Iterator[Tensor] | None) -> Any:
         def to_device(result: Tensor) -> Tensor:
             if result.layout != torch.strided or result.is_nested or result.is_quantized:
-                native.refuse(
-                    f"{self.overload.name()} is not supported: devsan has no sparse, nested or "
-                    "quantized tensors; leave that part of the program out of this run".encode()
-                )
+                refuse(self.overload.name(), "its result is quantized, sparse or nested")
             if targets is None:
                 result = result.resolve_conj().resolve_neg()
                 target = _empty_like(result, operands.device)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from devsan._torch import graphs
+from devsan._torch.compound import FAMILIES, CompoundOperator
 from devsan._torch.operators import Operator
 from devsan._torch.uncompiled import uncompiled
 
@@ -18,6 +19,13 @@ _LEFT_ALONE = {
     *("as_strided", "_reshape_alias", "unfold", "view", "view_as_complex", "view_as_real"),
     *("is_set_to", "_nested_view_from_buffer", "_fused_sdp_choice"),
     *("_use_cudnn_ctc_loss", "_use_miopen_ctc_loss"),
+    # These only call other operators.
+    *("_embedding_bag_backward", "_nested_tensor_from_mask"),
+    *(
+        f"_scaled_dot_product_{backend}_attention{way}"
+        for backend in ("efficient", "flash")
+        for way in ("", "_backward")
+    ),
 }
 # These have no kernel for CUDA, but choose one of their own or cuDNN's.
 _CHOOSERS = ("aten::convolution", "aten::_convolution")
@@ -27,10 +35,30 @@ _ONE_BY_ONE = ("_foreach_copy_", "_foreach_zero_")
 _library: Any = None  # Its kernels last as long as it does.
 
 
+def _overload(name: str) -> Any:
+    packet, _, overload = name.removeprefix("aten::").partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
 @cache
 def _operator(name: str) -> Operator:
-    packet, _, overload = name.removeprefix("aten::").partition(".")
-    return Operator(getattr(getattr(torch.ops.aten, packet), overload or "default"))
+    return Operator(_overload(name))
+
+
+@cache
+def _compound_operator(name: str) -> CompoundOperator:
+    return CompoundOperator(_overload(name))
+
+
+def _compound_kernel(name: str) -> Callable[..., Any]:
+    @uncompiled
+    def kernel(*arguments: Any, **keywords: Any) -> Any:
+        operator = _compound_operator(name)
+        keywords.update(zip(operator.names, arguments, strict=False))
+        with torch._C.DisableTorchFunction():
+            return operator.run(keywords)
+
+    return kernel
 
 
 def _kernel(name: str) -> Callable[..., Any]:
@@ -87,6 +115,11 @@ def trust_operators() -> None:
             space, _, overload = name.partition("::")
             if space == "aten" and overload.partition(".")[0] not in _LEFT_ALONE:
                 _library.impl(overload, "CUDA", _kernel(name), False)
+        for key, families in FAMILIES.items():
+            for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
+                overload = name.removeprefix("aten::")
+                if overload.partition(".")[0].rstrip("_") in families:
+                    _library.impl(overload, key, _compound_kernel(name), False)
         _library.impl("copy_", "CUDA", _copy, False)
         for name in _ONE_BY_ONE:
             _library.impl(name, "CUDA", _one_by_one(name), False)

@@ -11,6 +11,8 @@ from devsan._torch.native import MOVE, READ, UPDATE, WRITE
 
 Arguments = dict[str, Any]
 
+_RUNNING = ("running_mean", "running_var")
+
 # In place, these set every element and read none.
 _OVERWRITERS = {
     *("copy_", "fill_", "zero_", "bernoulli_", "cauchy_", "exponential_", "geometric_"),
@@ -41,6 +43,11 @@ _MOVERS = {
     "where": ("self", "other"),
 }
 
+
+def _has_cache(given: Arguments) -> bool:
+    return any(given.get(name) is not None for name in ("block_table", "seqlen_k", "seqused_k"))
+
+
 # Arguments of which the operator may read nothing, or only a triangle.
 _UNREAD: dict[str, dict[str, Callable[[Arguments], bool]]] = {
     **{
@@ -51,6 +58,20 @@ _UNREAD: dict[str, dict[str, Callable[[Arguments], bool]]] = {
         "input": lambda given: not given["output_mask"][1],
         "weight": lambda given: not given["output_mask"][0],
     },
+    **{
+        f"_{backend}_attention_forward{variant}": dict.fromkeys(("key", "value"), _has_cache)
+        for backend in ("cudnn", "efficient", "flash")
+        for variant in ("", "_no_dropout_inplace")
+    },
+    **{
+        f"_{backend}_attention_backward": {
+            **dict.fromkeys(("philox_seed", "rng_state"), lambda given: not given["dropout_p"]),
+            **dict.fromkeys(("philox_offset", "unused"), bool),
+        }
+        for backend in ("cudnn", "efficient", "flash", "scaled_dot_product_cudnn")
+    },
+    "_fused_sgd": {"momentum_buffer_list": lambda given: bool(given["is_first_step"])},
+    "_grouped_mm": dict.fromkeys(("self", "mat2"), lambda given: given.get("offs") is not None),
     "_cholesky_solve_helper": {"A": bool},
     "_linalg_eigh": {"A": bool},
     "cholesky_inverse": {"self": bool},
@@ -59,11 +80,30 @@ _UNREAD: dict[str, dict[str, Callable[[Arguments], bool]]] = {
     "triangular_solve": {"A": bool},
 }
 
+# Arguments that only some calls change.
+_UNCHANGED: dict[str, dict[str, Callable[[Arguments], bool]]] = {
+    **{
+        name: dict.fromkeys(_RUNNING, lambda given: not given["training"])
+        for name in ("cudnn_batch_norm", "native_batch_norm", "_native_batch_norm_legit")
+    },
+    **{
+        f"_fused_{name}": {"grads": lambda given: given.get("grad_scale") is None}
+        for name in ("adagrad", "adam", "adamw", "sgd")
+    },
+}
+
 # Where the schema does not say how an argument is changed.
 _USES = {
     **{
-        name: {"running_mean": UPDATE, "running_var": UPDATE}
-        for name in ("native_batch_norm", "batch_norm_update_stats")
+        name: dict.fromkeys(_RUNNING, UPDATE)
+        for name in (
+            *("batch_norm_gather_stats", "batch_norm_gather_stats_with_counts"),
+            *("batch_norm_update_stats", "cudnn_batch_norm", "native_batch_norm"),
+        )
+    },
+    **{
+        f"_{name}_attention_forward_no_dropout_inplace": {"out": WRITE}
+        for name in ("cudnn", "flash")
     },
     **{name: {"values": WRITE, "indices": WRITE} for name in ("_cummax_helper", "_cummin_helper")},
     "rrelu_with_noise": {"noise": WRITE},
@@ -73,7 +113,10 @@ _USES = {
 _WAITERS = {"_linalg_eigh", "_linalg_eigvals", "_linalg_svd", "linalg_eig", "linalg_eigvals"}
 
 # Tensors with these names may lie on the host.
-_ON_EITHER_SIDE = {"indices", "targets", "input_lengths", "target_lengths", "lr", "state_steps"}
+_ON_EITHER_SIDE = {
+    *("indices", "targets", "input_lengths", "target_lengths", "lr", "scalars", "state_steps"),
+    *("philox_seed", "philox_offset", "rng_state", "unused"),
+}
 
 
 class Parameter(NamedTuple):
@@ -94,6 +137,7 @@ class Signature:
         self.names: list[str] = [argument.name for argument in schema.arguments]
         self.moved: tuple[str, ...] = _MOVERS.get(self.family, ())
         self._unread = _UNREAD.get(self.family, {})
+        self._unchanged = _UNCHANGED.get(self.family, {})
         self._parameters = [
             self._describe(argument)
             for argument in schema.arguments
@@ -110,27 +154,29 @@ class Signature:
 
     def _describe(self, argument: Any) -> Parameter:
         name = argument.name
-        is_changed = argument.alias_info is not None and argument.alias_info.is_write
-        is_out = is_changed and argument.kwarg_only
-        if is_out or (is_changed and name == "self" and self.name in _OVERWRITERS):
+        changes, fills = is_changed(argument), is_out(argument)
+        if fills or (changes and name == "self" and self.name in _OVERWRITERS):
             use = last_use = WRITE
         elif name in self.moved:
-            use, last_use = MOVE, WRITE if is_changed else MOVE
+            use, last_use = MOVE, WRITE if changes else MOVE
         else:
-            use = last_use = _USES.get(self.family, {}).get(name, UPDATE if is_changed else READ)
+            use = last_use = _USES.get(self.family, {}).get(name, UPDATE if changes else READ)
         kept_name = native.keep_name(name.encode())
-        return Parameter(name, kept_name, use, last_use, is_out, name in _ON_EITHER_SIDE)
+        return Parameter(name, kept_name, use, last_use, fills, name in _ON_EITHER_SIDE)
 
     def parameters(self, given: Arguments) -> list[Parameter]:
         """Those that are tensors, or lists of them."""
-        if not self._unread:
+        if not (self._unread or self._unchanged):
             return self._parameters
-        return [
-            each._replace(use=MOVE, last_use=MOVE if each.use == READ else WRITE)
-            if each.name in self._unread and self._unread[each.name](given)
-            else each
-            for each in self._parameters
-        ]
+        return [self._as_called(each, given) for each in self._parameters]
+
+    def _as_called(self, parameter: Parameter, given: Arguments) -> Parameter:
+        name = parameter.name
+        if name in self._unread and self._unread[name](given):
+            return parameter._replace(use=MOVE, last_use=MOVE if parameter.use == READ else WRITE)
+        if name in self._unchanged and self._unchanged[name](given):
+            return parameter._replace(use=READ, last_use=READ)
+        return parameter
 
     def gather(self, given: Arguments, results: Any, place: Callable[[Tensor], Tensor]) -> Any:
         """What the operator returns: its own arguments, and each new result after `place`."""
@@ -154,6 +200,14 @@ def map_tensors(function: Callable[[Tensor], Tensor], value: Any) -> Any:
     if isinstance(value, Tensor):
         return function(value)
     return [map_tensors(function, item) for item in value] if isinstance(value, list) else value
+
+
+def is_changed(argument: Any) -> bool:
+    return bool(argument.alias_info is not None and argument.alias_info.is_write)
+
+
+def is_out(argument: Any) -> bool:
+    return is_changed(argument) and bool(argument.kwarg_only)
 
 
 def is_mask(index: Tensor | None) -> bool:

@@ -1,0 +1,54 @@
+"""Operators whose results a GPU lays out in its own way. torch.compile asserts those strides."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from devsan._torch.host_forms.precision import all_wide
+from devsan._torch.host_forms.table import aten, form
+from devsan._torch.signatures import map_tensors
+
+
+def memory_format(tensor: Tensor) -> torch.memory_format:
+    return torch._prims_common.suggest_memory_format(tensor)
+
+
+def _as_on_meta(name: str, is_widened: bool) -> None:
+    """Given tensors with no device behind them, PyTorch's rules for shapes answer for CUDA."""
+
+    @form(name)
+    def compute(**given: Any) -> Any:
+        operator = getattr(aten, name).default
+        if "driver" in given:
+            given["driver"] = None  # It names one of cuSOLVER's methods.
+        results = operator(**(all_wide(given) if is_widened else given))
+        models = operator(**{key: map_tensors(_on_meta, value) for key, value in given.items()})
+        if isinstance(results, Tensor):
+            return _copied(models, results)
+        return tuple(map(_copied, models, results))
+
+
+def _on_meta(tensor: Tensor) -> Tensor:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+def _copied(model: Tensor, result: Tensor) -> Tensor:
+    return result.new_empty_strided(model.shape, model.stride(), dtype=model.dtype).copy_(result)
+
+
+for _name in ("_fft_c2c", "_fft_c2r", "_fft_r2c"):
+    _as_on_meta(_name, is_widened=True)
+for _name in ("_linalg_svd", "linalg_eig"):
+    _as_on_meta(_name, is_widened=False)
+
+
+def _contiguous_below(name: str, channels: int) -> None:
+    @form(name, when=lambda given: given["self"].ndim == 4 and given["self"].shape[1] < channels)
+    def compute(**given: Any) -> Tensor:
+        return getattr(aten, name).default(**given).contiguous()
+
+
+_contiguous_below("upsample_nearest2d", 4)
+_contiguous_below("_upsample_nearest_exact2d", 4)
+_contiguous_below("upsample_bilinear2d", 16)
