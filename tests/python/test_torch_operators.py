@@ -394,6 +394,41 @@ def test_a_quantized_tensor_is_refused_by_name(monkeypatch):
         torch.quantize_per_tensor(randn(2), 1, 0, torch.qint8)
 
 
+def test_a_list_may_span_the_host_and_the_device():
+    tensors = [torch.ones(2, device=device) for device in ("cpu", "cuda")]
+    torch._foreach_mul_(tensors, 3)
+    assert [tensor.tolist() for tensor in tensors] == [[3, 3]] * 2
+
+
+def test_a_number_is_added_in_float():
+    x = torch.tensor([0.1, -60000], dtype=torch.float16)
+    for number in (-0.1, 1e5):
+        assert torch.equal((x.cuda() + number).cpu(), (x.float() + number).half())
+
+
+def test_ldexp():
+    exponents = torch.arange(4, device="cuda", dtype=torch.int32)
+    assert torch.ldexp(torch.ones(4, device="cuda"), exponents).tolist() == [1, 2, 4, 8]
+
+
+def test_a_graph_gives_the_same_results_and_layouts():
+    x = randn(2, 8, 8, 8).half().contiguous(memory_format=torch.channels_last)
+
+    def work():
+        masked = x.clone()
+        masked[x < 0] = 0
+        attended = F.scaled_dot_product_attention(*[x.contiguous()] * 3, dropout_p=0.5)
+        return masked, attended, F.conv2d(x, x[:, :, :3, :3]), F.logsigmoid(x), F.dropout(x)
+
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        got = work()
+    torch.manual_seed(1)
+    graph.replay()
+    torch.cuda.synchronize()
+    torch.manual_seed(1)
+    torch.testing.assert_close(got, work(), check_stride=True)
+
+
 def draws():
     ones = torch.ones(64, device="cuda")
     return torch.cat([torch.randn_like(ones), F.dropout(ones), torch.randperm(64, device="cuda")])

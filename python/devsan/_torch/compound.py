@@ -96,10 +96,6 @@ class _OnParts:
         waits = name.removeprefix("aten::") in (*_CONVERSIONS, "_coalesce")
         self.tags = [torch.Tag.dynamic_output_shape] if waits else []
 
-    def __call__(self, **_: Any) -> None:
-        """Only a capture calls it, to learn the shapes of the results."""
-        refuse(f"{self.name()} in a CUDA graph", "it has sparse or nested tensors")
-
 
 class CompoundOperator:
     def __init__(self, overload: Any) -> None:
@@ -112,6 +108,8 @@ class CompoundOperator:
         self._dense.signature.moved = ()
 
     def run(self, given: Arguments) -> Any:
+        if torch._C._cuda_isCurrentStreamCapturing():
+            refuse(f"{self._dense.overload.name()} in a graph", "it has sparse or nested tensors")
         parts: list[Tensor] = []
         builders = {
             name: map_tensors(partial(_take_apart, parts=parts), value)

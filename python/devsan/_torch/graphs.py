@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from devsan._torch import native
-from devsan._torch.operands import Operands, view, with_flags_of
+from devsan._torch.host_forms.table import has_form
+from devsan._torch.operands import CPU, Operands, view, with_flags_of
 from devsan._torch.signatures import map_tensors
 from devsan._torch.uncompiled import uncompiled
 
@@ -36,14 +37,19 @@ def _like(tensor: Tensor, device: torch.device | int) -> Tensor:
 
 def _shapes_of_results(operator: "Operator", operands: Operands) -> Any:
     """Also gives each `out` its shape."""
+    # A form may lay its results out as only a GPU does, so it is tried on zeros.
+    is_tried = has_form(operator.signature.family)
     for each in operands.all:
-        each.holder[each.key] = _like(each.tensor, _META)
+        blank = _like(each.tensor, CPU if is_tried else _META)
+        each.holder[each.key] = blank.zero_() if is_tried else blank
     if "device" in operands.given:
         operands.on_host["device"] = _META
-    if "generator" in operands.given:
+    if is_tried and operator.signature.is_random:
+        operands.on_host["generator"] = torch.Generator(CPU)
+    elif "generator" in operands.given:
         operands.on_host["generator"] = None
     operands.wrap_numbers()
-    results = operator.overload(**operands.on_host)
+    results = (operator.compute if is_tried else operator.overload)(**operands.on_host)
     for each in operands.all:
         if each.parameter.is_out:
             each.tensor.resize_(each.holder[each.key].shape)

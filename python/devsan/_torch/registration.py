@@ -28,9 +28,9 @@ _LEFT_ALONE = {
     ),
 }
 # These have no kernel for CUDA, but choose one of their own or cuDNN's.
-_CHOOSERS = ("aten::convolution", "aten::_convolution")
+_CHOOSERS = ("convolution", "_convolution", "ldexp.Tensor", "ldexp.out", "ldexp_")
 # Their general forms call `copy_` or `zero_` for each tensor.
-_ONE_BY_ONE = ("_foreach_copy_", "_foreach_zero_")
+_ONE_BY_ONE = ("aten::_foreach_copy_", "aten::_foreach_zero_")
 
 _library: Any = None  # Its kernels last as long as it does.
 
@@ -99,8 +99,24 @@ def _copy(target: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
         return target
 
 
-def _one_by_one(name: str) -> Callable[..., Any]:
-    return uncompiled(lambda *arguments: _operator(f"aten::{name}").kernel(*arguments))
+def _foreach_kernel(name: str) -> Callable[..., Any]:
+    """Lists that span devices also take the general form."""
+    at_once = _kernel(name)
+
+    @uncompiled
+    def kernel(*arguments: Any, **keywords: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            items = (item for each in arguments if isinstance(each, list) for item in each)
+            devices = {item.get_device() for item in items if isinstance(item, Tensor)}
+        is_general = name in _ONE_BY_ONE or len(devices) > 1
+        return (_operator(name).kernel if is_general else at_once)(*arguments, **keywords)
+
+    return kernel
+
+
+def _has_general_kernel(name: str) -> bool:
+    """Older versions build some of `_CHOOSERS` from other operators, and so their gradients."""
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(name, "CompositeExplicitAutograd"))
 
 
 def trust_operators() -> None:
@@ -108,18 +124,18 @@ def trust_operators() -> None:
     global _library
     _library = torch._C._dispatch_library("IMPL", "aten", "", __file__, 0)
     uncompiled(_kernel(""))
-    names = [*torch._C._dispatch_get_registrations_for_dispatch_key("CUDA"), *_CHOOSERS]
+    names = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
+    names += filter(_has_general_kernel, (f"aten::{name}" for name in _CHOOSERS))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That a kernel is overridden.
         for name in names:
             space, _, overload = name.partition("::")
             if space == "aten" and overload.partition(".")[0] not in _LEFT_ALONE:
-                _library.impl(overload, "CUDA", _kernel(name), False)
+                make = _foreach_kernel if overload.startswith("_foreach_") else _kernel
+                _library.impl(overload, "CUDA", make(name), False)
         for key, families in FAMILIES.items():
             for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
                 overload = name.removeprefix("aten::")
                 if overload.partition(".")[0].rstrip("_") in families:
                     _library.impl(overload, key, _compound_kernel(name), False)
         _library.impl("copy_", "CUDA", _copy, False)
-        for name in _ONE_BY_ONE:
-            _library.impl(name, "CUDA", _one_by_one(name), False)

@@ -191,8 +191,18 @@ class Signature:
 
     def waits(self, given: Arguments) -> bool:
         if "indices" in given and self.family in ("index", "_index_put_impl"):
-            return any(is_mask(index) and index.is_cuda for index in given["indices"])
+            return _indexing_waits(given)
         return self._waits and given.get("output_size") is None
+
+
+def _indexing_waits(given: Arguments) -> bool:
+    """A GPU waits to count what a mask selects, or for indices to be copied to it."""
+    indices = [index for index in given["indices"] if index is not None]
+    values = given.get("values")
+    is_number = values is not None and values.numel() == 1 and not values.is_cuda
+    if is_number and len(indices) == 1 and is_mask(indices[0]) and not given.get("accumulate"):
+        return False  # It becomes masked_fill_.
+    return any(is_mask(index) or not index.is_cuda for index in indices)
 
 
 def map_tensors(function: Callable[[Tensor], Tensor], value: Any) -> Any:

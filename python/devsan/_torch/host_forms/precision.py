@@ -69,6 +69,12 @@ def _inexact_types(given: Arguments) -> set[torch.dtype]:
     return {dtype for dtype in types if dtype.is_floating_point or dtype.is_complex}
 
 
+def _adds_a_number(given: Arguments) -> bool:
+    """A GPU keeps the number in float, where the CPU first rounds it to the tensor's type."""
+    other = given["other"]
+    return given.get("alpha", 1) != 1 or not isinstance(other, Tensor) or other.ndim == 0
+
+
 def _in_float(compute: Compute, changed: list[str], given: Arguments) -> Any:
     types = _inexact_types(given)
     narrower = {_WIDER[dtype]: dtype for dtype in types if dtype in _WIDER}
@@ -108,6 +114,11 @@ def widened(schema: Any, compute: Compute) -> Compute:
             return _in_float(compute, changed, given)
         return compute(**given)
 
+    def if_rounding(**given: Any) -> Any:
+        if is_narrow(given["self"]) and _adds_a_number(given) and len(_inexact_types(given)) == 1:
+            return _in_float(compute, changed, given)
+        return compute(**given)
+
     def if_lacking(**given: Any) -> Any:
         try:
             return compute(**given)
@@ -118,4 +129,6 @@ def widened(schema: Any, compute: Compute) -> Compute:
 
     if _NEVER.fullmatch(name) or any(each.name == "out_dtype" for each in schema.arguments):
         return compute
+    if name.rstrip("_") in ("add", "sub"):
+        return if_rounding
     return always if takes_mixed_types or _ALWAYS.fullmatch(name) else if_lacking

@@ -44,9 +44,13 @@ def _fill_out(out: Tensor, result: Tensor) -> None:
         out.set_(result)
 
 
+def has_form(family: str) -> bool:
+    return family in _forms
+
+
 def find_form(schema: Any, kernel: Compute | None) -> Compute | None:
     name = schema.name.removeprefix("aten::")
-    if name.rstrip("_") not in _forms:
+    if not has_form(name.rstrip("_")):
         return kernel
     function, when = _forms[name.rstrip("_")]
     outs = [each.name for each in schema.arguments if is_out(each)]
