@@ -6,7 +6,6 @@
 #include "instrument/lower/amdgpu/lower.h"
 #include "instrument/lower/cpu/lower.h"
 #include "instrument/lower/nvptx/lower.h"
-#include "instrument/ptx/program.h"
 #include "instrument/ptx/registers.h"
 #include "support/offload_bundle.h"
 
@@ -38,43 +37,46 @@ llvm::Expected<abi::CodegenReply> Compile(llvm::Expected<MarkedKernel> marked,
 }
 
 // PTX for a marked kernel with its local arrays in registers. Empty if that would change little.
-std::string WithArraysInRegisters(abi::CodegenRequest request, llvm::LLVMContext& context) {
+std::string WithArraysInRegisters(abi::CodegenRequest request, const ptx::Program& program,
+                                  llvm::LLVMContext& context) {
   constexpr uint64_t kLeastBytes = 128;
-  const auto program =
-      llvm::expectedToOptional(ptx::Program::Read(request.images, request.target.architecture));
-  auto marked =
-      program ? llvm::expectedToOptional(program->Lift(request.kernel, context)) : std::nullopt;
+  auto marked = llvm::expectedToOptional(program.Lift(request.kernel, context));
   // ptxas fits a kernel that has a bound.
-  if (!program || !marked || marked->signature.max_threads != 0 ||
+  if (!marked || marked->signature.max_threads != 0 ||
       UnmarkConstantlyIndexedArrays(*marked->entry) < kLeastBytes) {
     return "";
   }
   request.target.kind = abi::Target::Kind::kNvptx;
   request.checks = abi::kNoChecks;
   const auto reply =
-      llvm::expectedToOptional(Compile(*std::move(marked), request, program->architecture()));
+      llvm::expectedToOptional(Compile(*std::move(marked), request, program.architecture()));
   return reply ? reply->image.code : "";
 }
 
-llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request) {
+bool IsHip(const abi::CodegenRequest& request) {
+  return request.images.size() == 1 && OffloadBundle::StartsLikeOne(request.images.front());
+}
+
+llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request,
+                                              const std::optional<ptx::Program>& program) {
   llvm::LLVMContext context;
-  if (request.images.size() == 1 && OffloadBundle::StartsLikeOne(request.images.front())) {
-    auto program = hip::Program::Read(request.images.front(), request.target, context);
-    if (!program) return program.takeError();
-    if (request.kernel.empty()) return abi::CodegenReply{.module = program->Describe()};
-    return Compile(std::move(*program).Lift(request.kernel), request);
+  if (IsHip(request)) {
+    auto bundle = hip::Program::Read(request.images.front(), request.target, context);
+    if (!bundle) return bundle.takeError();
+    if (request.kernel.empty()) return abi::CodegenReply{.module = bundle->Describe()};
+    return Compile(std::move(*bundle).Lift(request.kernel), request);
   }
   if (request.target.gfx != 0) {
     return llvm::createStringError(
         "this is CUDA code, and the device is AMD's kind; use --device cpu or --device cuda, and "
         "load no HIP code into the same process");
   }
+  // Reading it again tells why.
+  if (!program) return ptx::Program::Read(request.images, request.target.architecture).takeError();
   if (request.counts_registers) {
-    const auto unmark = [&] { return WithArraysInRegisters(request, context); };
+    const auto unmark = [&] { return WithArraysInRegisters(request, *program, context); };
     return abi::CodegenReply{.registers = ptx::CountRegisters(request, unmark)};
   }
-  auto program = ptx::Program::Read(request.images, request.target.architecture);
-  if (!program) return program.takeError();
   if (request.kernel.empty()) return abi::CodegenReply{.module = program->Describe()};
   context.setDiscardValueNames(true);
   return Compile(program->Lift(request.kernel, context), request, program->architecture());
@@ -82,8 +84,14 @@ llvm::Expected<abi::CodegenReply> TryGenerate(const abi::CodegenRequest& request
 
 }  // namespace
 
-abi::CodegenReply Generate(const abi::CodegenRequest& request) {
-  llvm::Expected<abi::CodegenReply> reply = TryGenerate(request);
+std::optional<ptx::Program> TryReadAhead(const abi::CodegenRequest& request) {
+  if (IsHip(request)) return std::nullopt;
+  return llvm::expectedToOptional(ptx::Program::Read(request.images, request.target.architecture));
+}
+
+abi::CodegenReply Generate(const abi::CodegenRequest& request,
+                           const std::optional<ptx::Program>& program) {
+  llvm::Expected<abi::CodegenReply> reply = TryGenerate(request, program);
   if (!reply) return {.error = llvm::toString(reply.takeError())};
   return std::move(*reply);
 }

@@ -6,16 +6,15 @@
 #include <llvm/Support/raw_ostream.h>
 
 #include <cstdlib>
-#include <fstream>
 
 #include "instrument/codegen/generate.h"
+#include "instrument/codegen/server.h"
 #include "support/offload_bundle.h"
-#include "support/serialize.h"
 
 namespace devsan {
 namespace {
 
-constexpr char kUsage[] = R"(usage: devsan-codegen REQUEST REPLY
+constexpr char kUsage[] = R"(usage: devsan-codegen --serve
        devsan-codegen --ptx ARCH CHECKS FILE [KERNEL]
        devsan-codegen --code-object GFX CHECKS FILE [KERNEL]
 The first form serves the runtime. The others print the instrumented GPU code of a kernel in FILE,
@@ -35,14 +34,6 @@ std::string ReadFileOrExit(const char* path) {
   return (*buffer)->getBuffer().str();
 }
 
-int Serve(const char* request_path, const char* reply_path) {
-  const auto request = TryDeserialize<abi::CodegenRequest>(ReadFileOrExit(request_path));
-  if (!request) return Fail(llvm::Twine(request_path) + " is not a request");
-  std::ofstream reply(reply_path, std::ios::binary);
-  reply << Serialize(Generate(*request)) << std::flush;
-  return reply ? 0 : Fail(llvm::Twine("cannot write ") + reply_path);
-}
-
 int PrintGpuCode(abi::Target::Kind kind, llvm::ArrayRef<char*> arguments) {
   abi::CodegenRequest request = {.target = {.kind = kind}};
   const bool amd = kind == abi::Target::Kind::kAmdgpu;
@@ -57,7 +48,7 @@ int PrintGpuCode(abi::Target::Kind kind, llvm::ArrayRef<char*> arguments) {
   if (image.empty()) return Fail(llvm::Twine(arguments[2]) + " holds no device code");
   if (arguments.size() > 3) request.kernel = arguments[3];
 
-  const abi::CodegenReply reply = Generate(request);
+  const abi::CodegenReply reply = Generate(request, TryReadAhead(request));
   if (!reply.error.empty()) return Fail(reply.error);
   for (const abi::KernelSignature& kernel : reply.module.kernels)
     llvm::outs() << kernel.name << '\n';
@@ -76,7 +67,7 @@ int main(int argc, char** argv) {
     return devsan::PrintGpuCode(form == "--ptx" ? Kind::kNvptx : Kind::kAmdgpu,
                                 {argv + 2, argv + argc});
   }
-  if (argc == 3) return devsan::Serve(argv[1], argv[2]);
+  if (argc == 2 && llvm::StringRef(argv[1]) == "--serve") return devsan::StartServer();
   llvm::errs() << devsan::kUsage;
   return 2;
 }

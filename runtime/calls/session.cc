@@ -180,7 +180,10 @@ void Start() {
   const auto codegen = std::make_shared<CodegenClient>(OwnFolder() / "devsan" / "devsan-codegen");
   auto* runtime = new Runtime(
       options, OpenDevices(options),
-      [codegen](const abi::CodegenRequest& request) { return codegen->Run(request); },
+      [codegen](abi::CodegenRequest request) {
+        const std::vector<std::string> images = std::exchange(request.images, {});
+        return codegen->Run(Images({images.begin(), images.end()}), request);
+      },
       session.reports);
   // ROCm's heap grows until the device's memory is full.
   for (const auto& device : runtime->devices) {

@@ -15,17 +15,13 @@
 #include "runtime/companion/loaded_objects.h"
 #include "runtime/companion/run_environment.h"
 #include "runtime/companion/spawn.h"
+#include "support/inode.h"
 #include "support/serialize.h"
 
 namespace devsan::companion {
 namespace {
 
 constexpr char kCompanionGone[] = "sanitizer-run has ended, so nothing more can be reported";
-
-ino_t InodeOf(int descriptor) {
-  struct stat status{};
-  return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
-}
 
 std::pair<SharedCounters*, int> MapCounters() {
   const int file = memfd_create("devsan-counters", MFD_CLOEXEC);
@@ -79,7 +75,6 @@ void Connection::BeginRun() {
   if (RunAddress().empty()) SpawnCompanion();
 }
 
-// The program may close descriptors that it does not know, and reuse their numbers.
 bool Connection::SocketIsOurs() const { return socket_ >= 0 && InodeOf(socket_) == socket_inode_; }
 
 void Connection::ConnectLocked() {

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "runtime/compilation/images.h"
 #include "support/file.h"
 
 namespace devsan {
@@ -19,14 +20,6 @@ namespace fs = std::filesystem;
 
 // Only files with this prefix are ever evicted, in case the folder holds others.
 constexpr std::string_view kPrefix = "code-";
-constexpr size_t kDigestSize = 32;
-
-std::string Digest(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  std::string text(kDigestSize, 0);
-  std::snprintf(text.data(), text.size() + 1, "%016lx%016lx", hash.high64, hash.low64);
-  return text;
-}
 
 // The cache holds code that we run, so nobody else may be able to write to it.
 bool MakePrivateFolder(const fs::path& folder) {

@@ -1,9 +1,13 @@
 #include "runtime/compilation/code_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
+#include "runtime/abi/codegen_service.h"
 #include "runtime/compilation/codegen_client.h"
 #include "support/serialize.h"
 
@@ -26,13 +30,16 @@ class CodeCacheTest : public testing::Test {
     return CodegenClient(root_ / "generator", CodeCache(folder_));
   }
 
-  CodegenClient ClientThatReplies(const abi::CodegenReply& reply) {
-    std::ofstream(root_ / "reply") << Serialize(reply);
-    return Client("cat reply >\"$2\"");
+  CodegenClient RealClient() { return Client("exec '" + real_.string() + "' \"$@\""); }
+
+  CodegenClient ClientThatAnswers(const abi::CodegenAnswer& answer) {
+    std::ofstream(root_ / "answer") << Serialize(Serialize(answer));
+    return Client("cat answer >&3");
   }
 
   uint64_t Runs() const { return fs::file_size(root_ / "runs"); }
 
+  const fs::path real_ = fs::absolute("instrument/codegen/devsan-codegen");
   const fs::path root_ = fs::path(testing::TempDir()) / "code cache";
   const fs::path folder_ = root_ / "cache";
 };
@@ -79,24 +86,60 @@ TEST_F(CodeCacheTest, EvictsOnlyItsOwnOldestEntries) {
   EXPECT_TRUE(cache.Find("newer") && cache.Find("newest") && fs::exists(folder_ / "notes"));
 }
 
-TEST_F(CodeCacheTest, TheGeneratorRunsOnceForEachRequest) {
-  const CodegenClient client = ClientThatReplies({.image = {.code = "code"}});
-  EXPECT_EQ(client.Run({.kernel = "one"})->image.code, "code");
-  EXPECT_EQ(client.Run({.kernel = "one"})->image.code, "code");
+std::string PtxWith(const std::string& kernel) {
+  return ".version 8.0\n.target sm_80\n.address_size 64\n.entry " + kernel + "() { ret; }\n";
+}
+
+std::string KernelIn(CodegenClient& client, const std::string& ptx) {
+  Result<abi::CodegenReply> reply = client.Run(Images({ptx}), {.target = {.architecture = 80}});
+  return reply ? reply->module.kernels.at(0).name : reply.error().message;
+}
+
+TEST_F(CodeCacheTest, OneGeneratorServesManyModules) {
+  CodegenClient client = RealClient();
+  for (char letter = 'a'; letter <= 'l'; ++letter) {
+    EXPECT_EQ(KernelIn(client, PtxWith({letter})), std::string{letter});
+  }
+  // It has forgotten the first, and kept the last.
+  for (const std::string name : {"a", "l"}) {
+    const std::string ptx = PtxWith(name);
+    EXPECT_TRUE(client.Run(Images({ptx}), {.target = {.architecture = 80}, .kernel = name}));
+  }
   EXPECT_EQ(Runs(), 1);
-  EXPECT_TRUE(client.Run({.kernel = "two"}));
-  EXPECT_EQ(Runs(), 2);
+  EXPECT_EQ(wait(nullptr), -1) << "the program must not see it as a child";
+}
+
+TEST_F(CodeCacheTest, AStoredReplyNeedsNoGenerator) {
+  CodegenClient first = RealClient();
+  KernelIn(first, PtxWith("one"));
+  CodegenClient second(root_ / "generator", CodeCache(folder_));
+  EXPECT_EQ(KernelIn(second, PtxWith("one")), "one");
+  EXPECT_EQ(Runs(), 1);
   // Another generator does not get the first one's replies.
-  EXPECT_FALSE(Client("exit 3").Run({.kernel = "one"}));
+  CodegenClient other = Client("exit 3");
+  EXPECT_NE(KernelIn(other, PtxWith("one")), "one");
+}
+
+TEST_F(CodeCacheTest, AGeneratorThatHasLeftIsReplaced) {
+  CodegenClient client = ClientThatAnswers({.reply = Serialize(abi::CodegenReply{.registers = 7})});
+  EXPECT_EQ(client.Run({}, {.kernel = "one"})->registers, 7);
+  EXPECT_EQ(client.Run({}, {.kernel = "two"})->registers, 7);
+  EXPECT_EQ(Runs(), 2);
 }
 
 TEST_F(CodeCacheTest, FailuresOfTheGeneratorAreNamed) {
-  const auto error_of = [](const CodegenClient& client) { return Error(client.Run({}).error()); };
-  EXPECT_EQ(error_of(ClientThatReplies({.error = "no PTX"})).message, "no PTX");
-  EXPECT_NE(error_of(Client("exit 3")).message.find("status 3"), std::string::npos);
-  EXPECT_NE(error_of(Client("printf x >\"$2\"")).message.find("cannot be read"), std::string::npos);
-  EXPECT_EQ(error_of(CodegenClient(root_ / "missing", CodeCache(folder_))).kind,
-            ErrorKind::kToolFailure);
+  const auto says = [](CodegenClient client, std::string_view words) {
+    return client.Run({}, {}).error().message.find(words) != std::string::npos;
+  };
+  const std::string refusal = Serialize(abi::CodegenReply{.error = "no PTX"});
+  EXPECT_TRUE(says(ClientThatAnswers({.reply = refusal}), "no PTX"));
+  EXPECT_TRUE(says(ClientThatAnswers({.reply = "x"}), "cannot be read"));
+  EXPECT_TRUE(
+      says(ClientThatAnswers({.kind = abi::CodegenAnswer::Kind::kFault, .wait_status = SIGKILL}),
+           "signal 9"));
+  EXPECT_TRUE(says(Client("exit 3"), "status 3"));
+  EXPECT_TRUE(says(Client("exit 0"), "gave no reply"));
+  EXPECT_TRUE(says(CodegenClient(root_ / "missing", CodeCache(folder_)), "cannot run"));
 }
 
 }  // namespace

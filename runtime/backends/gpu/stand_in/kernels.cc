@@ -34,9 +34,9 @@ constexpr uint64_t kGridWorkspaceSize = 256;
 
 Result<abi::CodegenReply> Compile(Backend& device, const std::string& ptx,
                                   const std::string& name) {
-  static const auto* const kClient = new CodegenClient(OwnFolder() / "devsan-codegen");
-  return kClient->Run(
-      {.images = {ptx}, .target = device.Target(), .kernel = name, .checks = abi::kNoChecks});
+  static auto* const kClient = new CodegenClient(OwnFolder() / "devsan-codegen");
+  return kClient->Run(Images({ptx}),
+                      {.target = device.Target(), .kernel = name, .checks = abi::kNoChecks});
 }
 
 Result<std::vector<abi::ObjectView>> PlaceVariables(Backend& device,
