@@ -31,10 +31,13 @@ llvm::Error InternalError(const llvm::Twine& what) {
 // The object comes straight from LLVM, so reading it cannot fail.
 class Linker {
  public:
-  Linker(llvm::StringRef object, llvm::StringRef blank)
+  Linker(llvm::StringRef object, llvm::StringRef blank, LinkedObject& linked,
+         llvm::StringMap<uint64_t>& globals)
       : file_(cantFail(File::create(object))),
         sections_(cantFail(file_.sections())),
-        blank_(blank) {
+        blank_(blank),
+        linked_(linked),
+        globals_(globals) {
     for (const Section& section : sections_) {
       if (section.sh_type != elf::SHT_SYMTAB) continue;
       symbols_ = cantFail(file_.symbols(&section));
@@ -42,7 +45,7 @@ class Linker {
     }
   }
 
-  llvm::Expected<LinkedObject> Link() && {
+  llvm::Error Link() && {
     if (llvm::Error error = PlaceSections()) return error;
     llvm::DenseMap<uint64_t, uint64_t> frame_at;
     for (const Section& section : sections_) {
@@ -61,12 +64,13 @@ class Linker {
       }
     }
     for (const Symbol& symbol : symbols_) {
+      if (symbol.isExternal() && !symbol.isUndefined()) globals_[NameOf(symbol)] = OffsetOf(symbol);
       if (symbol.getType() != elf::STT_FUNC || symbol.isUndefined()) continue;
       linked_.function_offsets[NameOf(symbol)] = OffsetOf(symbol);
       const auto frame = frame_at.find(OffsetOf(symbol));
       if (frame != frame_at.end()) linked_.frame_sizes[NameOf(symbol)] = frame->second;
     }
-    return std::move(linked_);
+    return llvm::Error::success();
   }
 
  private:
@@ -78,7 +82,7 @@ class Linker {
     return symbols_[relocation.getSymbol(false)];
   }
   bool IsImport(const Symbol& symbol) const {
-    return symbol.isUndefined() && NameOf(symbol) != blank_;
+    return symbol.isUndefined() && NameOf(symbol) != blank_ && !globals_.contains(NameOf(symbol));
   }
 
   uint64_t Append(llvm::StringRef bytes, uint64_t alignment) {
@@ -110,6 +114,7 @@ class Linker {
   uint64_t OffsetOf(const Symbol& symbol) {
     if (!symbol.isUndefined()) return offsets_[symbol.st_shndx] + symbol.st_value;
     if (IsImport(symbol)) return SlotOf(symbol) - kJumpThroughSlot.size();
+    if (NameOf(symbol) != blank_) return globals_.at(NameOf(symbol));
     if (!linked_.blank_offset) linked_.blank_offset = AppendWord(0);
     return *linked_.blank_offset;
   }
@@ -164,13 +169,20 @@ class Linker {
   llvm::StringRef blank_;
   llvm::DenseMap<size_t, uint64_t> offsets_;  // Of the sections that are in the image.
   llvm::DenseMap<const Symbol*, uint64_t> slots_;
-  LinkedObject linked_;
+  LinkedObject& linked_;
+  llvm::StringMap<uint64_t>& globals_;  // Their offsets in the image.
 };
 
 }  // namespace
 
-llvm::Expected<LinkedObject> LinkObject(llvm::StringRef object, llvm::StringRef blank) {
-  return Linker(object, blank).Link();
+llvm::Expected<LinkedObject> LinkObjects(llvm::ArrayRef<std::string> objects,
+                                         llvm::StringRef blank) {
+  LinkedObject linked;
+  llvm::StringMap<uint64_t> globals;
+  for (const std::string& object : objects) {
+    if (llvm::Error error = Linker(object, blank, linked, globals).Link()) return error;
+  }
+  return linked;
 }
 
 }  // namespace devsan

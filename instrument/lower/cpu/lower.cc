@@ -9,10 +9,12 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/IntegerDivision.h>
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "instrument/ir/atomics.h"
 #include "instrument/ir/find.h"
@@ -38,7 +40,8 @@ constexpr char kPipeline[] =
     "instcombine<no-verify-fixpoint>,adce,simplifycfg),"
     "globaldce";
 
-std::unique_ptr<llvm::TargetMachine> CreateHostMachine(const llvm::Triple& triple) {
+std::unique_ptr<llvm::TargetMachine> CreateHostMachine(const llvm::Triple& triple,
+                                                       llvm::CodeGenOptLevel level) {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -58,8 +61,7 @@ std::unique_ptr<llvm::TargetMachine> CreateHostMachine(const llvm::Triple& tripl
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
           ->createTargetMachine(triple, llvm::sys::getHostCPUName(), features.getString(), options,
-                                llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                llvm::CodeGenOptLevel::Less));
+                                llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
 }
 
 // `a` and `b` are integers that hold one or more elements.
@@ -147,19 +149,42 @@ void KeepManyWaitsOutOfLine(llvm::Module& module) {
   }
 }
 
+// A tiled matrix product keeps thousands of values alive across calls. Allocating registers for
+// those takes seconds and gains little, since the time goes to the functions that it calls.
+constexpr unsigned kMostCarefulInstructions = 5000;
+
+// Gives the object of all other functions, and then the entry's own.
+std::vector<std::string> EmitWithHastyEntry(llvm::Function& entry, llvm::TargetMachine& machine) {
+  llvm::Module& module = *entry.getParent();
+  for (llvm::GlobalValue& global : module.global_values()) {
+    if (!global.hasLocalLinkage()) continue;
+    if (!global.hasName()) global.setName("constant");
+    global.setLinkage(llvm::GlobalValue::ExternalLinkage);
+    global.setVisibility(llvm::GlobalValue::HiddenVisibility);
+  }
+  llvm::ValueToValueMapTy copies;
+  const std::unique_ptr<llvm::Module> own = llvm::CloneModule(
+      module, copies, [&](const llvm::GlobalValue* global) { return global == &entry; });
+  entry.deleteBody();
+  const auto hasty = CreateHostMachine(module.getTargetTriple(), llvm::CodeGenOptLevel::None);
+  return {EmitCode(module, machine, CodeForm::kObject), EmitCode(*own, *hasty, CodeForm::kObject)};
+}
+
 }  // namespace
 
 llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Function& entry,
                                              bool stackless) {
   entry.setName(kEntryName);
   entry.setLinkage(llvm::Function::ExternalLinkage);
+  const bool has_products = !FindAll<llvm::Instruction>(module, NeedsWholeWarp).empty();
   ExpandNarrowFloatAtomics(module);
   if (llvm::Error error = ReplaceInlinePtx(module)) return error;
   llvm::StripDebugInfo(module);
   llvm::Expected<bool> recursive = AddStackChecks(module);
   if (!recursive) return recursive.takeError();
 
-  const std::unique_ptr<llvm::TargetMachine> machine = CreateHostMachine(module.getTargetTriple());
+  const std::unique_ptr<llvm::TargetMachine> machine =
+      CreateHostMachine(module.getTargetTriple(), llvm::CodeGenOptLevel::Less);
   RetargetFunctions(module);
   KeepManyWaitsOutOfLine(module);
   RunPasses(module, kPipeline, machine.get());
@@ -169,8 +194,11 @@ llvm::Expected<abi::KernelImage> LowerForCpu(llvm::Module& module, llvm::Functio
   const StacklessKernel loop = stackless ? MakeStackless(entry) : StacklessKernel{};
 
   const CallChains chains(module);
+  const bool is_hasty = has_products && entry.getInstructionCount() > kMostCarefulInstructions;
   llvm::Expected<LinkedObject> linked =
-      LinkObject(EmitCode(module, *machine, CodeForm::kObject), kStackStepSymbol);
+      LinkObjects(is_hasty ? EmitWithHastyEntry(entry, *machine)
+                           : std::vector{EmitCode(module, *machine, CodeForm::kObject)},
+                  kStackStepSymbol);
   if (!linked) return linked.takeError();
   llvm::Expected<uint64_t> deepest = chains.Deepest(linked->frame_sizes);
   if (!deepest) return deepest.takeError();
