@@ -122,6 +122,23 @@ libraries() {
   row "a small cublasSgemm, all checks" "$small" us
 }
 
+python() {
+  local python=$DEVSAN_PYTHON/bin/python script=$sources/frameworks.py plain value ours theirs
+  export TRITON_CACHE_DIR=$scratch/triton
+  checked "$python" "$script" one_kernel
+  plain=$(seconds 7 "$python" -c 'import torch')
+  value=$(seconds 7 checked "$python" "$script" one_kernel)
+  row "a script with one Triton kernel, beyond import torch" "$value - $plain" s
+  value=$(checked "$python" "$script" first_product)
+  row "first launch of a Triton matrix product" "$value" s
+  value=$(checked "$python" "$script" small_operator)
+  read -r theirs ours <<<"$value"
+  row "one small operator, beyond CPU tensors" "1e6 * ($ours - $theirs)" us
+  value=$(checked "$python" "$script" forward_pass)
+  read -r theirs ours <<<"$value"
+  row "an encoder's forward pass, against CPU tensors" "$ours / $theirs" times
+}
+
 # grow LABEL KIND COUNT [OPTIONS]: does a tenth of the work, and then all of it.
 grow() {
   local small large
@@ -182,7 +199,7 @@ gpu_code() {
   done <names
 }
 
-all_parts=(kernels overheads thrust libraries growth gpu-code)
+all_parts=(kernels overheads thrust libraries python growth gpu-code)
 parts=("${@:-${all_parts[@]}}")
 for part in "${parts[@]}"; do
   if [[ " ${all_parts[*]} " != *" $part "* ]]; then
