@@ -19,6 +19,10 @@ ADAPTERS: "dict[str, str]" = {
     # PyTorch
     "torch": "devsan._torch",
     # Triton
+    "triton.runtime.cache": "devsan._triton.cache",
+    "triton.backends.nvidia.compiler": "devsan._triton.compiler",
+    "triton.backends.nvidia.driver": "devsan._triton.autotuner",
+    "torch._inductor.runtime.benchmarking": "devsan._triton.inductor",
     # CuPy, Numba and cuda.core
     # PyTorch's extensions
     "torch.utils.cpp_extension": "devsan._torch_extensions",

@@ -258,7 +258,7 @@ class Planner {
     }
     if (access.object.root == nullptr) access.flags |= device::kNoObject;
     if (!call.use_empty()) access.flags |= device::kResultUsed;
-    if (call.hasMetadata(kBeforeStoreMetadata)) access.flags |= device::kCannotRace;
+    if (call.hasMetadata(kCannotRaceMetadata)) access.flags |= device::kCannotRace;
     if (waits.polls.contains(&call)) access.flags |= device::kPolls;
     if (waits.in_wait_loop.contains(&call)) access.flags |= device::kInWaitLoop;
     if (access.object.array != nullptr ||

@@ -12,9 +12,8 @@ namespace devsan {
 // that zero counts as written.
 inline constexpr char kZeroIfUnwrittenMetadata[] = "devsan.zero_if_unwritten";
 
-// On a load that the program does not make, of bytes that it is about to store. The store alone is
-// checked for races.
-inline constexpr char kBeforeStoreMetadata[] = "devsan.before_store";
+// On a load that is not checked for races: its value is discarded, or the program does not make it.
+inline constexpr char kCannotRaceMetadata[] = "devsan.cannot_race";
 
 // `operand` is the unsigned integer that the report shows, if there is one.
 inline void Require(llvm::IRBuilderBase& ir, llvm::Value* holds, Cause cause,

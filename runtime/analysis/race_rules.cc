@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/abi/block_wide.h"
+
 namespace devsan {
 namespace {
 
@@ -46,9 +48,15 @@ std::optional<Verdict> Grade(const Collision& collision) {
     if (one_listens && TakesPartInHandshake(a) && TakesPartInHandshake(b)) return std::nullopt;
     return Verdict{Severity::kWarning, Cause::kVolatile};
   }
+  const bool by_compiler = abi::IsBlockWide(a.Info()) && collision.distance <= Distance::kBlock;
+  // Copies of a partial sum can differ in their rounding, and any of them will do.
+  if (by_compiler && &a == &b && a.Info().space == Space::kShared) return std::nullopt;
   if (!a.Info().Reads() && !b.Info().Reads() && a.size == b.size && collision.same_value_hash) {
+    if (by_compiler) return std::nullopt;
     return Verdict{Severity::kWarning, Cause::kSameValue};
   }
+  // A reduction's shuffles bring the loaded values to the lane that stores the result.
+  if (by_compiler && collision.warp_op_between && !a.Info().Writes()) return std::nullopt;
   if (collision.warp_op_between) return Verdict{Severity::kWarning, Cause::kOnlyWarpOpBetween};
   return Verdict{Severity::kError, MissingStep(collision)};
 }

@@ -97,7 +97,8 @@ Status SetKernelAttribute(Call& call, const void* function, int attribute, int v
     kClusterHeight,
     kClusterDepth,
     kLargeClusters,
-    kClusterScheduling
+    kClusterScheduling,
+    kSharedMemoryMode = 17
   };
   const Symbol* kernel = nullptr;
   DEVSAN_TRY(FindKernel(function, kernel));
@@ -120,6 +121,8 @@ Status SetKernelAttribute(Call& call, const void* function, int attribute, int v
       return WithLimits(call, function, [&](KernelLimits& limits) {
         return limits.RequireCluster(attribute - kClusterWidth, value);
       });
+    case kSharedMemoryMode:  // Of a later CUDA. Programs try it, and fall back if it fails.
+      return {.code = Code::kInvalidValue, .expected = true};
     default:
       return InvalidValue("no such attribute can be set");
   }

@@ -5,12 +5,14 @@
 #include <string>
 
 #include "demangle/names.h"
+#include "instrument/ir/find.h"
 #include "instrument/ptx/lift/emitter.h"
 #include "instrument/ptx/lift/frame.h"
 #include "instrument/ptx/lift/instructions.h"
 #include "instrument/ptx/lift/locations.h"
 #include "instrument/ptx/lift/pending_copies.h"
 #include "instrument/ptx/lift/refine.h"
+#include "instrument/ptx/lift/triton.h"
 #include "instrument/ptx/read/lexer.h"
 #include "instrument/ptx/read/parser.h"
 
@@ -157,6 +159,11 @@ llvm::Expected<MarkedKernel> LiftKernel(const LinkedModule& module, uint32_t ind
     if (!source.file->sites) GuardSpeculatedLoads(function);
   }
   DelayPendingCopies(*kernel.entry);
+  if (IsFromTriton(module.functions()[index])) {
+    for (llvm::Function* function : DefinedFunctions(*kernel.module)) {
+      MarkBlockWideAccesses(*function, syntax.max_threads);
+    }
+  }
   cluster.Finish(kernel);
   debug_info.Finish();
   return kernel;

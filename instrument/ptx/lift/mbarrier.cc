@@ -112,7 +112,7 @@ Value* MemoryBarrier::Read(abi::AccessInfo info) {
   auto* word = llvm::cast<llvm::CallInst>(e_.Load(address_, info, 64));
   llvm::MDNode* mark = llvm::MDNode::get(ir_.getContext(), {});
   word->setMetadata(kZeroIfUnwrittenMetadata, mark);
-  if (info.strength == abi::Strength::kPlain) word->setMetadata(kBeforeStoreMetadata, mark);
+  if (info.strength == abi::Strength::kPlain) word->setMetadata(kCannotRaceMetadata, mark);
   return ir_.CreateSub(word, ir_.getInt64(kSignature));
 }
 

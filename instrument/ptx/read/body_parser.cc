@@ -16,7 +16,7 @@ namespace {
 class BodyParser {
  public:
   BodyParser(const Unit& unit, const Function& function)
-      : lexer_(unit.text, function.body), declarations_(lexer_) {
+      : lexer_(unit.text, function.body), declarations_(lexer_), scanned_(function.body.begin()) {
     body_.scopes.emplace_back();
     body_.declarations = function.results;
     llvm::append_range(body_.declarations, function.parameters);
@@ -97,6 +97,7 @@ class BodyParser {
   }
 
   void ParseLocation() {
+    const bool in_assembly = InInlineAssembly();
     const Position position = ParsePosition();
     Location location;
     std::tie(location.file, location.line, location.column) = position;
@@ -110,6 +111,9 @@ class BodyParser {
         location.depth = body_.locations[*location.inlined_at].depth + 1;
       }
     }
+    // LLVM numbers the lines of inline assembly as if each had a line of its own in the source.
+    if (in_assembly && location.file == outside_.file && location.column == outside_.column) return;
+    if (!in_assembly) outside_ = location;
     if (location.depth > kMaxInlinedFrames) {
       location_ = location.inlined_at;
       return;
@@ -117,6 +121,18 @@ class BodyParser {
     const uint32_t index = Add(position, location);
     // Line 0 marks code that the compiler moved or merged. The line before it is the best guess.
     if (location.line != 0) location_ = index;
+  }
+
+  // Only comments tell.
+  bool InInlineAssembly() {
+    const char* next = lexer_.Peek().text.begin();
+    if (next < scanned_) return false;
+    const llvm::StringRef passed(scanned_, next - scanned_);
+    scanned_ = next;
+    if (const size_t last = passed.rfind(" inline asm"); last != llvm::StringRef::npos) {
+      in_assembly_ = passed.take_front(last).ends_with("// begin");
+    }
+    return in_assembly_;
   }
 
   // A caller is named by its position alone, which means the latest .loc that had it.
@@ -168,6 +184,9 @@ class BodyParser {
   DeclarationParser declarations_;
   Body body_;
   bool in_call_ = false;
+  const char* scanned_;
+  bool in_assembly_ = false;  // At `scanned_`.
+  Location outside_;          // The latest that was not in inline assembly.
   std::optional<uint32_t> location_;
   std::map<Position, uint32_t> latest_;
 };

@@ -21,6 +21,8 @@ namespace {
 
 // In a cubin that can be linked, or was, a dot and a number follow.
 constexpr llvm::StringLiteral kTextSection = ".nv_debug_ptx_txt";
+// The whole text, which python/devsan/_triton/cubin.py adds.
+constexpr llvm::StringLiteral kWholeTextSection = ".devsan_ptx";
 constexpr llvm::StringLiteral kNamesLabel = "$devsan_names";
 
 using Rows = std::vector<LineTable::Row>;
@@ -208,6 +210,9 @@ llvm::Error LocateAll(const LineTable& ptx, const LineTable& source, Texts& text
 llvm::Expected<KeptPtx> RecoverPtx(llvm::StringRef cubin) {
   llvm::Expected<Cubin> file = Cubin::Read(cubin);
   if (!file) return file.takeError();
+  if (const llvm::StringRef whole = file->Contents(kWholeTextSection); !whole.empty()) {
+    return KeptPtx{.texts = {whole.str()}};
+  }
   LineTable source;
   Texts texts;
   for (const Cubin::Section& section : file->sections()) {

@@ -1,0 +1,1 @@
+"""Adapts Triton, and the part of torch.compile that times its kernels."""
