@@ -158,7 +158,9 @@ class Operands:
             tensor = each.tensor
             each.host, each.written = words[each.at + _HOST], words[each.at + _WRITTEN]
             each.use = each.parameter.last_use
-            alias = _host_view(each.host, each.layout, tensor.dtype)
+            # Empty tensors share an address, but must not seem to be one tensor.
+            make = _host_view if each.layout[0] else _host_view.__wrapped__
+            alias = make(each.host, each.layout, tensor.dtype)
             each.holder[each.key] = with_flags_of(tensor, alias)
         return start
 

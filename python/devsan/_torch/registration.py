@@ -28,7 +28,7 @@ _LEFT_ALONE = {
     ),
 }
 # These have no kernel for CUDA, but choose one of their own or cuDNN's.
-_CHOOSERS = ("convolution", "_convolution", "ldexp.Tensor", "ldexp.out", "ldexp_")
+_CHOOSERS = ("convolution", "_convolution", "ldexp.Tensor", "ldexp.out", "ldexp_", "mode.values")
 # Their general forms call `copy_` or `zero_` for each tensor.
 _ONE_BY_ONE = ("aten::_foreach_copy_", "aten::_foreach_zero_")
 
