@@ -34,9 +34,10 @@ report::Site ToSite(const Naming& naming, const Access& access, const report::St
   }
   const auto in_kernel = [&](const std::vector<SourceFrame>& frames) {
     report::Stack stack;
-    for (const SourceFrame& frame : frames) {
+    for (const SourceFrame& given : frames) {
+      const SourceFrame frame = naming.place(given);
       stack.push_back({.function = frame.function,
-                       .file = Resolve(naming.path(frame.file), host_stack),
+                       .file = Resolve(frame.file, host_stack),
                        .line = frame.line,
                        .column = frame.column});
     }

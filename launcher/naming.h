@@ -19,8 +19,8 @@ struct Naming {
   bool uses_hip = false;
   // `kernel` is the one that the stack launches, if any.
   std::function<report::Stack(const HostStack& addresses, const std::string& kernel)> stack;
-  // The one name of a kernel's source file.
-  std::function<std::string(const std::string&)> path;
+  // A frame of a kernel as reports give it, with the one name of its source file.
+  std::function<SourceFrame(SourceFrame)> place;
 };
 
 }  // namespace devsan

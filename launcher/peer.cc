@@ -22,23 +22,30 @@ namespace {
 using companion::Counter;
 
 companion::CapturedFinding ToCaptured(const report::Bug& bug, const report::Style& style) {
-  companion::CapturedFinding captured{
-      Concat(NameOf(bug.kind)), bug.IsError(), bug.count, report::AsText(bug, style), {}, {}};
+  companion::CapturedFinding captured{.kind = Concat(NameOf(bug.kind)),
+                                      .is_error = bug.IsError(),
+                                      .count = bug.count,
+                                      .text = report::AsText(bug, style)};
   const auto add_kernel = [&](const std::string& kernel) {
     if (kernel.empty()) return;
     for (const auto mode : {DemangleMode::kSimple, DemangleMode::kFull, DemangleMode::kNo})
       captured.kernel_names.push_back(Demangle(kernel, mode));
   };
-  const auto add_stack = [&](const report::Stack& stack) {
+  const auto add_stack = [](std::vector<SourceFrame>& frames, const report::Stack& stack) {
     for (const report::Frame& frame : stack)
-      captured.locations.push_back({frame.function, frame.file, frame.line, frame.column});
+      frames.push_back({frame.function, frame.file, frame.line, frame.column});
   };
   add_kernel(bug.kernel);
   for (const report::Site& site : bug.sites) {
     add_kernel(site.kernel);
-    add_stack(site.stack);
+    add_stack(captured.locations, site.stack);
   }
-  if (bug.sites.empty()) add_stack(bug.host_stack);
+  if (bug.sites.empty()) add_stack(captured.locations, bug.host_stack);
+  add_stack(captured.host_stack, bug.host_stack);
+  if (bug.object) {
+    add_stack(captured.allocated_at, bug.object->allocated_at);
+    add_stack(captured.freed_at, bug.object->freed_at);
+  }
   return captured;
 }
 
@@ -57,14 +64,19 @@ Peer::Peer(int socket, int process_id, PeerRole role, Run& run, Symbolizer& symb
       process_id_(process_id),
       role_(role),
       run_(run),
+      symbolizer_(symbolizer),
       relay_(relay),
-      naming_{
-          .process_id = static_cast<uint32_t>(process_id),
-          .stack =
-              [this, &symbolizer](const HostStack& addresses, const std::string& kernel) {
-                return symbolizer.Symbolize(addresses, objects_, kernel);
-              },
-          .path = [&symbolizer](const std::string& path) { return symbolizer.NormalPath(path); }},
+      naming_{.process_id = static_cast<uint32_t>(process_id),
+              .stack =
+                  [this](const HostStack& addresses, const std::string& kernel) {
+                    return symbolizer_.Symbolize(addresses, objects_, script_, kernel);
+                  },
+              .place =
+                  [this](SourceFrame frame) {
+                    frame.file = symbolizer_.NormalPath(frame.file);
+                    script_.Relocate(frame);
+                    return frame;
+                  }},
       captures_(run, /*reports=*/role != PeerRole::kIgnored) {}
 
 Peer::~Peer() {
@@ -147,6 +159,11 @@ void Peer::Handle(const companion::LoadedObjects& loaded) {
     std::erase(objects_, object);
     objects_.push_back(object);
   }
+}
+
+void Peer::Handle(const companion::ScriptFrames& script) {
+  for (const SourceFrame& frame : script.frames)
+    script_.Add(frame, symbolizer_.NormalPath(frame.file));
 }
 
 void Peer::Handle(const Finding& finding) {

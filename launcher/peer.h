@@ -10,6 +10,7 @@
 #include "launcher/naming.h"
 #include "launcher/relay.h"
 #include "launcher/run.h"
+#include "launcher/script.h"
 #include "launcher/symbolizer.h"
 #include "runtime/companion/protocol.h"
 #include "runtime/companion/socket.h"
@@ -47,6 +48,7 @@ class Peer {
  private:
   void Handle(const companion::Hello& hello);
   void Handle(const companion::LoadedObjects& loaded);
+  void Handle(const companion::ScriptFrames& script);
   void Handle(const Finding& finding);
   void Handle(const Notice& notice);
   void Handle(const companion::DeviceUsed& device);
@@ -68,6 +70,7 @@ class Peer {
   int process_id_;
   PeerRole role_;
   Run& run_;
+  Symbolizer& symbolizer_;
   Relay& relay_;
   Naming naming_;
   companion::FrameReader reader_;
@@ -79,6 +82,7 @@ class Peer {
   std::set<std::string> other_architectures_;
   std::string running_kernel_;
   std::vector<companion::LoadedObject> objects_;  // Unloaded ones stay, for older stacks.
+  Script script_;
   Captures captures_;
   uint64_t next_capture_ = 1;
 };

@@ -101,12 +101,15 @@ bool Relay::PassNamed(const trace::RawEvent& event, const Naming& process) {
     return true;
   }
   if (trace::Kernel kernel; event.Is<trace::Kernel>() && Parse(event, kernel)) {
-    std::set<uint32_t> files;
-    for (const trace::Site& site : kernel.sites) {
-      for (const trace::Place& place : site.stack) files.insert(place.file);
-    }
-    for (const uint32_t file : files) {
-      if (file < kernel.names.size()) kernel.names[file] = process.path(kernel.names[file]);
+    const std::vector<std::string> given = kernel.names;
+    for (trace::Site& site : kernel.sites) {
+      for (trace::Place& place : site.stack) {
+        if (place.file >= given.size()) continue;
+        SourceFrame named = process.place({"", given[place.file], place.line, place.column});
+        kernel.names[place.file] = std::move(named.file);
+        place.line = named.line;
+        place.column = named.column;
+      }
     }
     Add(std::move(kernel));
     return true;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -193,7 +194,7 @@ class Replayer : public trace::Listener {
                      [this](const HostStack& ids, const std::string& /*kernel*/) {
                        return ids.empty() ? report::Stack() : stacks[ids.front()];
                      },
-                 .path = [](const std::string& path) { return path; }},
+                 .place = std::identity()},
           captures(replayer.run_, /*reports=*/true),
           analysis(replayer.options_.runtime.checks & abi::kAllChecks, *this),
           replayer_(replayer) {}

@@ -6,9 +6,11 @@
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <string_view>
 
+#include "reporters/frameworks.h"
 #include "reporters/stacks.h"
 
 namespace devsan {
@@ -66,6 +68,14 @@ bool CallsTests(const Frame& frame) {
          frame.function.find("ExceptionsInMethod") != std::string::npos;
 }
 
+// What a framework's headers put between a script and the function of an extension.
+bool IsBinding(const Frame& frame) {
+  const std::string name = Demangle(frame.function, DemangleMode::kSimple);
+  return IsStartUp(frame) ||
+         std::ranges::any_of(std::array{"c10::", "torch::", "pybind11::", "nanobind::"},
+                             [&](const char* scope) { return name.starts_with(scope); });
+}
+
 void Tidy(report::Stack& stack, const std::string& kernel) {
   stack.erase(stack.begin(), stack.begin() + CountGlue(stack, kernel));
   const auto main = std::ranges::find(stack, "main", &Frame::function);
@@ -102,7 +112,8 @@ const report::Stack& Symbolizer::FramesAt(const std::string& module, uint64_t of
 
 report::Stack Symbolizer::Symbolize(const HostStack& addresses,
                                     const std::vector<companion::LoadedObject>& objects,
-                                    const std::string& kernel) {
+                                    const Script& script, const std::string& kernel) {
+  const report::Stack in_script = script.FramesOf(addresses);
   report::Stack stack;
   for (const uint64_t return_address : addresses) {
     const uint64_t call = return_address - 1;
@@ -110,10 +121,13 @@ report::Stack Symbolizer::Symbolize(const HostStack& addresses,
       return loaded.begin <= call && call < loaded.end;
     });
     if (object == objects.rend() || object->is_runtime) continue;
+    if (!in_script.empty() && report::IsFrameworkFile(object->path)) continue;
     const report::Stack& frames = FramesAt(object->path, call - object->bias);
     stack.insert(stack.end(), frames.begin(), frames.end());
   }
   Tidy(stack, kernel);
+  while (!in_script.empty() && !stack.empty() && IsBinding(stack.back())) stack.pop_back();
+  stack.insert(stack.end(), in_script.begin(), in_script.end());
   return stack;
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "launcher/script.h"
 #include "reporters/report.h"
 #include "runtime/companion/protocol.h"
 
@@ -23,9 +24,10 @@ class Symbolizer {
   ~Symbolizer();
 
   // Leaves out the runtime's frames, the compiler's stubs for launching `kernel`, and the C
-  // library's start-up. `objects` lists the newest last.
+  // library's start-up; below a script, also the frames of its frameworks. `objects` lists the
+  // newest last.
   report::Stack Symbolize(const HostStack& addresses,
-                          const std::vector<companion::LoadedObject>& objects,
+                          const std::vector<companion::LoadedObject>& objects, const Script& script,
                           const std::string& kernel);
 
   // Without links, . and .. in it, so that one file has one name.

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "reporters/frameworks.h"
 #include "support/text.h"
 
 namespace devsan::report {
+
+bool IsScriptFrame(const Frame& frame) { return frame.module.starts_with("<python"); }
 
 bool IsSystemFrame(const Frame& frame) {
   static constexpr auto kLibraries = std::to_array<std::string_view>(
@@ -27,7 +30,7 @@ bool IsUserFrame(const Frame& frame) {
       "/include/devsan/", "/cuda/include/",
       "/include/hip/",    "/include/cuda_runtime.h",
       "/include/sm_",     "/include/device_atomic_functions."};
-  return frame.HasLine() && !IsSystemFrame(frame) &&
+  return frame.HasLine() && !IsSystemFrame(frame) && !IsFrameworkFile(frame.file) &&
          std::ranges::none_of(kToolchainPathParts, [&](std::string_view part) {
            return frame.file.find(part) != std::string::npos;
          });

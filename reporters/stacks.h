@@ -8,9 +8,12 @@
 
 namespace devsan::report {
 
+// Whether the frame is one of Python's, on the host.
+bool IsScriptFrame(const Frame& frame);
 // Whether the frame is in a library of the system, such as glibc, which may have source lines.
 bool IsSystemFrame(const Frame& frame);
-// Whether the frame has a source line outside the headers of CUDA, the compiler and the system.
+// Whether the frame has a source line outside the headers of CUDA, the compiler and the system, and
+// outside the frameworks of Python.
 bool IsUserFrame(const Frame& frame);
 // The innermost user frame, else the innermost with a line, else the innermost; one of the system
 // comes last. Null if none.

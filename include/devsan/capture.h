@@ -15,6 +15,11 @@ struct Location {
   std::uint32_t line;
 };
 
+struct Stack {
+  const Location* frames;  // Innermost first.
+  std::size_t size;
+};
+
 // The pointers hold only during the call that passes them.
 struct Finding {
   const char* kind;  // As in the JSON report.
@@ -25,6 +30,10 @@ struct Finding {
   std::size_t kernel_name_count;
   const Location* locations;  // Every frame of every site that takes part.
   std::size_t location_count;
+  // Release 0.1 lacks these.
+  Stack host_stack;  // The launch, or the call that was itself at fault.
+  Stack allocated_at;
+  Stack freed_at;
 };
 
 enum class Verdict : std::uint8_t {

@@ -24,7 +24,7 @@ using report::Frame;
 
 bool MatchesFile(const Pattern& pattern, const Frame& frame) {
   return (!frame.file.empty() && pattern(frame.file)) ||
-         (!frame.module.empty() && pattern(frame.module));
+         (!frame.module.empty() && !report::IsScriptFrame(frame) && pattern(frame.module));
 }
 
 // The frames of the sites that take part, which leaves out the launch.
@@ -196,6 +196,11 @@ std::string RuleFor(const Bug& bug) {
   const Frame* frame = report::BlamedFrame(report::BlamedStack(bug));
   const bool has_function = frame != nullptr && !frame->function.empty();
   if (!bug.kernel.empty()) return Concat(kind, "kernel:", NamePattern(bug.kernel));
+  if (has_function && report::IsScriptFrame(*frame) && frame->function.starts_with('<')) {
+    // Every script has a <module>, and any may have a <lambda>.
+    return Concat(kind, "file:", frame->file.starts_with('/') ? "/" : "^",
+                  Literal(report::BaseName(frame->file)), '$');
+  }
   if (has_function) return Concat(kind, "function:", NamePattern(frame->function));
   if (frame != nullptr && !frame->module.empty())
     return Concat(kind, "file:/", Literal(report::BaseName(frame->module)), '$');

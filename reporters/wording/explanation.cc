@@ -10,6 +10,7 @@
 #include "reporters/stacks.h"
 #include "reporters/wording/fixes.h"
 #include "reporters/wording/phrases.h"
+#include "reporters/wording/python.h"
 #include "support/text.h"
 
 namespace devsan::report {
@@ -109,7 +110,12 @@ class BugExplainer {
       return WhoIsHere(site, "waits", "wait");
     }
     std::vector<std::string> parts;
-    if (site.OnDevice()) parts.push_back("by " + ThreadPhrase(site));
+    if (LanguageOf(bug_, site) == KernelLanguage::kTriton) {
+      parts.push_back(
+          Concat("by thread ", site.thread[0], " of program ", Coordinates(site.block)));
+    } else if (site.OnDevice()) {
+      parts.push_back("by " + ThreadPhrase(site));
+    }
     if (bug_.kind == FindingKind::kStreamRace && (site.OnDevice() || !site.call.empty())) {
       parts.push_back("on " + StreamPhrase(site));
     }
@@ -179,9 +185,24 @@ class BugExplainer {
                     object.name.empty() ? "" : ", made by ", object.name));
       return;
     }
+    if (const std::string_view noun = FrameworkNoun(object); !noun.empty()) {
+      Note(Concat("the ", noun, " was freed here"), object.freed_at);
+      Note(Concat("the ", noun, " was made here"), object.allocated_at);
+      return;
+    }
     Note("freed here", object.freed_at);
     Note(Concat("allocated here", object.name.empty() ? "" : " by ", object.name),
          object.allocated_at);
+  }
+
+  // In the terms in which the launch was written.
+  std::string Shape() const {
+    if (!IsInScript(bug_)) return LaunchShape(bug_);
+    const bool counts_warps =
+        !bug_.sites.empty() && LanguageOf(bug_, bug_.sites.front()) == KernelLanguage::kTriton;
+    return Concat(
+        "grid ", ShapePhrase(bug_.grid), " and ",
+        counts_warps ? Plural(bug_.block[0] / 32, "warp") : "block " + ShapePhrase(bug_.block));
   }
 
   void DescribeLaunches() {
@@ -194,9 +215,9 @@ class BugExplainer {
              is_blamed && site.launched_at.empty() ? bug_.host_stack : site.launched_at);
       }
     } else if (bug_.kind == FindingKind::kApiError) {
-      if (bug_.grid != Dim3{} || bug_.block != Dim3{}) Detail("launched with " + LaunchShape(bug_));
+      if (bug_.grid != Dim3{} || bug_.block != Dim3{}) Detail("launched with " + Shape());
     } else if (!bug_.kernel.empty() && !bug_.sites.empty()) {
-      Note(Concat("launched here with ", LaunchShape(bug_)), bug_.host_stack);
+      Note(Concat("launched here with ", Shape()), bug_.host_stack);
     }
   }
 

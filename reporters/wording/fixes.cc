@@ -1,28 +1,13 @@
 #include "reporters/wording/fixes.h"
 
 #include "findings/catalog.h"
+#include "reporters/wording/python.h"
 
 namespace devsan::report {
 namespace {
 
 std::string_view HelpOf(const CatalogEntry& entry, const Bug& bug) {
   return bug.in_hip && !entry.hip_help.empty() ? entry.hip_help : entry.help;
-}
-
-// The catalog's words are for C++. Empty if they fit.
-std::string_view HelpForPython(const Bug& bug) {
-  if (bug.sites.empty() || !bug.sites.front().OnDevice()) return "";
-  const Stack& stack = bug.sites.front().stack;
-  if (stack.empty() || !stack.back().file.ends_with(".py")) return "";
-  switch (bug.cause) {
-    case Cause::kMissingSyncwarp:
-    case Cause::kOnlyWarpOpBetween:
-    case Cause::kMissingBarrier:
-      return "put a barrier between the two accesses (tl.debug_barrier() in Triton, "
-             "cuda.syncthreads() in Numba), or make both atomic";
-    default:
-      return "";
-  }
 }
 
 std::string_view FixForOverrun(const Site& site, const Object& object) {
@@ -45,7 +30,7 @@ std::string_view FixForOverrun(const Site& site, const Object& object) {
 }  // namespace
 
 std::string_view LikelyFix(const Bug& bug) {
-  if (const std::string_view help = HelpForPython(bug); !help.empty()) return help;
+  if (const std::string_view fix = FixInScript(bug); !fix.empty()) return fix;
   if (bug.cause != Cause::kNone) return HelpOf(EntryOf(bug.cause), bug);
   if (bug.kind == FindingKind::kOutOfBounds && !bug.sites.empty() && bug.object) {
     return FixForOverrun(bug.sites.front(), *bug.object);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "findings/vocabulary.h"
+#include "reporters/wording/python.h"
 #include "support/text.h"
 
 namespace devsan::report {
@@ -27,8 +28,9 @@ std::string RangePhrase(const Range& range, const Style& style) {
   return Concat(text, " [", range.channel, has_both ? ": " : "", range.metadata, ']');
 }
 
-std::string_view Noun(ObjectKind kind) {
-  switch (kind) {
+std::string_view Noun(const Object& object) {
+  if (const std::string_view noun = FrameworkNoun(object); !noun.empty()) return noun;
+  switch (object.kind) {
     case ObjectKind::kDeviceAllocation:
       return "allocation";
     case ObjectKind::kPinnedAllocation:
@@ -62,6 +64,8 @@ std::string ElementPhrase(const Site& site, const Object& object) {
   const auto offset = static_cast<int64_t>(site.address - object.begin);
   const auto size = static_cast<int64_t>(site.size);
   if (object.freed && object.size == 0) return "";
+  // Compilers join the accesses of array code, so only a narrow one is sure to be an element's.
+  if (!FrameworkNoun(object).empty() && site.size > sizeof(float)) return "";
   if (!site.OnDevice() || size <= 0 || offset % size != 0 || object.size % site.size != 0)
     return "";
   return Concat(" (index ", offset / size, " of ", object.size / site.size, ')');
@@ -168,7 +172,7 @@ std::string AgentPhrase(const Site& site, const Style& style) {
 
 std::string ObjectPhrase(const Object& object, const Style& style) {
   std::string text =
-      Concat("the ", object.freed ? "freed " : "", object.size, "-byte ", Noun(object.kind));
+      Concat("the ", object.freed ? "freed " : "", object.size, "-byte ", Noun(object));
   switch (object.kind) {
     case ObjectKind::kDeviceVariable:
     case ObjectKind::kConstantVariable:

@@ -45,8 +45,9 @@ std::vector<std::string> SummaryDetails(const Report& report) {
     if (number != 0) lines.push_back(Concat(Plural(number, noun), ' ', rest));
   };
   if (summary.trusted_operations != 0) {
-    lines.push_back("checked the operands of " +
-                    Plural(summary.trusted_operations, "library call"));
+    lines.push_back(Concat("checked the operands of ",
+                           Plural(summary.trusted_operations, "library call"),
+                           summary.trusted_operations == 1 ? " or operator" : " or operators"));
   }
   count(report.UncheckedLaunches(), "launch", "could not be checked");
   count(report.CountOf(NoticeKind::kUnsupportedCall), "call", "could not be carried out");

@@ -23,16 +23,27 @@ void WaitForDevices() {
   if (const auto* wait = wait_for_devices.load()) (*wait)();
 }
 
+struct Locations {
+  explicit Locations(const std::vector<SourceFrame>& frames) {
+    for (const SourceFrame& frame : frames) all.push_back({frame.file.c_str(), frame.line});
+  }
+  capture::Stack View() const { return {all.data(), all.size()}; }
+
+  std::vector<capture::Location> all;
+};
+
 capture::Verdict Visit(const CapturedFinding& finding, const capture::Visitor& visitor) {
   std::vector<const char*> names;
   names.reserve(finding.kernel_names.size());
   for (const std::string& name : finding.kernel_names) names.push_back(name.c_str());
-  std::vector<capture::Location> locations;
-  locations.reserve(finding.locations.size());
-  for (const auto& frame : finding.locations) locations.push_back({frame.file.c_str(), frame.line});
+  const Locations sites(finding.locations);
+  const Locations host(finding.host_stack);
+  const Locations allocation(finding.allocated_at);
+  const Locations release(finding.freed_at);
   const capture::Finding view{finding.kind.c_str(), finding.is_error, finding.count,
                               finding.text.c_str(), names.data(),     names.size(),
-                              locations.data(),     locations.size()};
+                              sites.all.data(),     sites.all.size(), host.View(),
+                              allocation.View(),    release.View()};
   return visitor.on_finding(visitor.context, &view);
 }
 

@@ -14,6 +14,7 @@
 
 #include "runtime/companion/loaded_objects.h"
 #include "runtime/companion/run_environment.h"
+#include "runtime/companion/script_frames.h"
 #include "runtime/companion/spawn.h"
 #include "support/inode.h"
 #include "support/serialize.h"
@@ -89,6 +90,7 @@ void Connection::ConnectLocked() {
   socket_inode_ = InodeOf(socket_);
   reader_ = {};
   objects_version_ = 0;
+  sent_script_frames_ = 0;
 
   const auto [counters, counters_file] = MapCounters();
   SendLocked(Hello{MpiRank()}, counters_file);
@@ -118,6 +120,9 @@ void Connection::PrepareLocked() {
   ConnectLocked();
   const uint64_t version = LoadedObjectsVersion();
   if (std::exchange(objects_version_, version) != version) SendLocked(ListLoadedObjects());
+  const ScriptFrames script = ScriptFramesAfter(sent_script_frames_);
+  sent_script_frames_ += script.frames.size();
+  if (!script.frames.empty()) SendLocked(script);
 }
 
 void Connection::Send(const Message& message) {

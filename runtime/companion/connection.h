@@ -23,7 +23,7 @@ class Connection {
   // Starts a companion, unless this process is part of a run.
   void BeginRun();
 
-  // With both, the loaded objects go first if they have changed.
+  // With both, the loaded objects and script frames go first if they have changed.
   void Send(const Message& message);
   template <typename Request>
   typename Request::Reply Ask(const Request& request);
@@ -44,6 +44,7 @@ class Connection {
   ino_t socket_inode_ = 0;
   FrameReader reader_;
   uint64_t objects_version_ = 0;
+  size_t sent_script_frames_ = 0;
   bool has_options_ = false;
   RuntimeOptions options_;                          // Written once, before counters_ is first set.
   std::atomic<SharedCounters*> counters_{nullptr};  // Null until this process has connected.

@@ -75,6 +75,15 @@ struct LoadedObjects {
   void serialize(auto& archive) { archive(objects); }
 };
 
+// Sent before a host stack that has them. Such a stack's native frames come first, and then a word
+// for each frame of a script: kFirstWord, plus the frame's index among all that were sent.
+struct ScriptFrames {
+  static constexpr uint64_t kFirstWord = uint64_t{1} << 63;
+  std::vector<SourceFrame> frames;
+
+  void serialize(auto& archive) { archive(frames); }
+};
+
 struct DeviceUsed {
   std::string device;
   std::string name;
@@ -129,8 +138,14 @@ struct CapturedFinding {
   std::string text;
   std::vector<std::string> kernel_names;  // Every form of every kernel that takes part.
   std::vector<SourceFrame> locations;     // Every frame of every site that takes part.
+  std::vector<SourceFrame> host_stack;
+  std::vector<SourceFrame> allocated_at;
+  std::vector<SourceFrame> freed_at;
 
-  void serialize(auto& archive) { archive(kind, is_error, count, text, kernel_names, locations); }
+  void serialize(auto& archive) {
+    archive(kind, is_error, count, text, kernel_names, locations, host_stack, allocated_at,
+            freed_at);
+  }
 };
 
 struct Captured {
@@ -163,9 +178,9 @@ struct CloseCapture {
   void serialize(auto& archive) { archive(capture, verdicts); }
 };
 
-using Message =
-    std::variant<Hello, LoadedObjects, Finding, Notice, DeviceUsed, CodeChosen, RunningKernel,
-                 Events, IsKernelSelected, BeginCapture, ReadCapture, PeekAtFindings, CloseCapture>;
+using Message = std::variant<Hello, LoadedObjects, ScriptFrames, Finding, Notice, DeviceUsed,
+                             CodeChosen, RunningKernel, Events, IsKernelSelected, BeginCapture,
+                             ReadCapture, PeekAtFindings, CloseCapture>;
 
 // The last words of the process that started the companion. They may come from a signal handler, so
 // these plain bytes, fewer than any Message has, are the one frame of a connection of their own.

@@ -35,6 +35,50 @@ fs::path EntryPath(const fs::path& folder, std::string_view key) {
   return folder / (std::string(kPrefix) + Digest(key));
 }
 
+// Readers see all of the file or nothing.
+bool Publish(const fs::path& path, std::string_view head, std::string_view body) {
+  std::string draft = path.string() + ".XXXXXX";
+  const File file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return false;
+  if (file.Write(head) && file.Write(body) && std::rename(draft.c_str(), path.c_str()) == 0)
+    return true;
+  unlink(draft.c_str());
+  return false;
+}
+
+// Listing a full folder costs more than compiling, so it happens about once for every 64th of the
+// limit that is stored. The key is the die, since no count outlives a run.
+bool IsEvictionDue(std::string_view key, uint64_t size, uint64_t size_limit) {
+  return XXH3_64bits(key.data(), key.size()) % (size_limit / 64 + 1) <= size;
+}
+
+void EvictOldest(const fs::path& folder, std::string_view prefix, uint64_t size_limit) {
+  struct Entry {
+    fs::file_time_type used;
+    uint64_t size;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator next(folder, error); !error && next != fs::directory_iterator();
+       next.increment(error)) {
+    if (!next->path().filename().string().starts_with(prefix)) continue;
+    std::error_code vanished;
+    const uint64_t size = next->file_size(vanished);
+    if (vanished) continue;
+    entries.push_back({next->last_write_time(vanished), size, next->path()});
+    total += size;
+  }
+  if (total <= size_limit) return;
+  std::ranges::sort(entries, {}, &Entry::used);
+  for (const Entry& entry : entries) {
+    if (total <= size_limit) break;
+    fs::remove(entry.path, error);
+    total -= entry.size;
+  }
+}
+
 }  // namespace
 
 fs::path CodeCache::DefaultFolder() {
@@ -66,44 +110,21 @@ std::optional<std::string> CodeCache::Find(std::string_view key) const {
 
 void CodeCache::Store(std::string_view key, std::string_view value) const {
   if (folder_.empty()) return;
-  const fs::path path = EntryPath(folder_, key);
-  std::string draft = path.string() + ".XXXXXX";
-  const File file(mkostemp(draft.data(), O_CLOEXEC));
-  if (!file) return;
-  if (!file.Write(Digest(value)) || !file.Write(value) ||
-      std::rename(draft.c_str(), path.c_str()) != 0) {
-    unlink(draft.c_str());
-  }
-  // Listing a full folder costs more than compiling, so it happens about once for every 64th of the
-  // limit that is stored. The key is the die, since no count outlives a run.
-  if (XXH3_64bits(key.data(), key.size()) % (size_limit_ / 64 + 1) <= value.size()) EvictOldest();
+  Publish(EntryPath(folder_, key), Digest(value), value);
+  if (IsEvictionDue(key, value.size(), size_limit_)) EvictOldest(folder_, kPrefix, size_limit_);
 }
 
-void CodeCache::EvictOldest() const {
-  struct Entry {
-    fs::file_time_type used;
-    uint64_t size;
-    fs::path path;
-  };
-  std::vector<Entry> entries;
-  uint64_t total = 0;
-  std::error_code error;
-  for (fs::directory_iterator next(folder_, error); !error && next != fs::directory_iterator();
-       next.increment(error)) {
-    if (!next->path().filename().string().starts_with(kPrefix)) continue;
-    std::error_code vanished;
-    const uint64_t size = next->file_size(vanished);
-    if (vanished) continue;
-    entries.push_back({next->last_write_time(vanished), size, next->path()});
-    total += size;
+fs::path CodeCache::KeepFile(const fs::path& name, std::string_view text) const {
+  const fs::path path = folder_ / name;
+  const fs::path folder = path.parent_path();
+  if (folder_.empty() || !MakePrivateFolder(folder)) return {};
+  if (const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file && file.ReadAll() == text) {
+    futimens(file.descriptor(), nullptr);
+    return path;
   }
-  if (total <= size_limit_) return;
-  std::ranges::sort(entries, {}, &Entry::used);
-  for (const Entry& entry : entries) {
-    if (total <= size_limit_) break;
-    fs::remove(entry.path, error);
-    total -= entry.size;
-  }
+  const uint64_t limit = size_limit_ / 8;
+  if (IsEvictionDue(text, text.size(), limit)) EvictOldest(folder, "", limit);
+  return Publish(path, "", text) ? path : fs::path();
 }
 
 }  // namespace devsan

@@ -22,10 +22,10 @@ class CodeCache {
 
   std::optional<std::string> Find(std::string_view key) const;
   void Store(std::string_view key, std::string_view value) const;
+  // Gives the path of a file that holds just `text`, or none on failure. `name` is FOLDER/FILE.
+  std::filesystem::path KeepFile(const std::filesystem::path& name, std::string_view text) const;
 
  private:
-  void EvictOldest() const;
-
   std::filesystem::path folder_;  // Empty if it cannot be trusted.
   uint64_t size_limit_;
 };

@@ -2,17 +2,21 @@
 
 #include <unwind.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <utility>
 
 #include "runtime/host/host_thread.h"
+#include "runtime/host/interpreter.h"
 
 namespace devsan {
 namespace {
 
-constexpr size_t kMaxFrames = 48;
+constexpr size_t kMaxNativeFrames = 48;
 constexpr size_t kMaxRememberedStacks = 1 << 16;
+
+std::atomic<const Interpreter*> the_interpreter = nullptr;
 
 SharedStack Share(HostStack stack) {
   // Never destroyed: the program may call us from its own destructors.
@@ -25,19 +29,41 @@ SharedStack Share(HostStack stack) {
   return entry->second;
 }
 
-}  // namespace
+SharedStack ScriptStack() {
+  const Interpreter* interpreter = the_interpreter;
+  return interpreter != nullptr ? interpreter->script_stack() : nullptr;
+}
 
-HostStack CaptureHostStack() {
-  HostStack stack;
-  stack.reserve(kMaxFrames / 3);
+// Up to the first frame in `interpreter`, if that is not null.
+HostStack NativeStack(const Interpreter* interpreter) {
+  struct Walk {
+    const Interpreter* interpreter;
+    HostStack frames;
+  } walk{interpreter, {}};
+  walk.frames.reserve(kMaxNativeFrames / 3);
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
-        auto& frames = *static_cast<HostStack*>(argument);
-        const uint64_t address = _Unwind_GetIP(context);
+        auto& [last, frames] = *static_cast<Walk*>(argument);
+        int has_faulted = 0;
+        const uint64_t address = _Unwind_GetIPInfo(context, &has_faulted);
+        if (last != nullptr && has_faulted == 0 && last->begin <= address && address < last->end)
+          return _URC_END_OF_STACK;
         if (address != 0) frames.push_back(address);
-        return frames.size() < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+        return frames.size() < kMaxNativeFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
-      &stack);
+      &walk);
+  return std::move(walk.frames);
+}
+
+}  // namespace
+
+void SetInterpreter(const Interpreter* interpreter) { the_interpreter = interpreter; }
+
+HostStack CaptureHostStack() {
+  const SharedStack script = ScriptStack();
+  if (!script) return NativeStack(nullptr);
+  HostStack stack = NativeStack(the_interpreter);
+  stack.insert(stack.end(), script->begin(), script->end());
   return stack;
 }
 
@@ -46,7 +72,9 @@ CallSite CallSite::Here(const char* function, const CodeWords* words) {
 }
 
 CallSite CallSite::InScript(const char* function, const CodeWords* words) {
-  return Here(function, words);
+  SharedStack script = ScriptStack();
+  if (!script) return Here(function, words);
+  return {function, std::move(script), ThisThreadLately(), words};
 }
 
 Finding CallSite::NewFinding(FindingKind kind, Cause cause) const {

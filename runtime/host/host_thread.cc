@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/host/thread_state.h"
 #include "runtime/trace/conversion.h"
 
 namespace devsan {
@@ -34,11 +35,20 @@ struct Shared {
 };
 
 std::atomic<uint64_t> last_range_id = 0;
+std::atomic<uint64_t> changes = 1;  // Counted after each that ThisThread could show.
+
+struct Described {
+  uint64_t changes = 0;
+  std::shared_ptr<const HostThread> thread;
+};
 
 Shared& TheShared() {
   static Shared* shared = [] {
     // Another thread may hold the lock at a fork.
-    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&TheShared()); });
+    pthread_atfork(nullptr, nullptr, [] {
+      std::construct_at(&TheShared());
+      ++changes;
+    });
     return new Shared;
   }();
   return *shared;
@@ -96,6 +106,7 @@ auto Innermost(std::vector<Pushed>& pushed, const void* domain) {
 uint32_t ThisThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
 
 std::shared_ptr<const HostThread> ThisThread() {
+  const uint64_t seen_changes = changes;
   auto thread = std::make_shared<HostThread>();
   thread->id = ThisThreadId();
   thread->name = NameOfThread(thread->id);
@@ -106,13 +117,20 @@ std::shared_ptr<const HostThread> ThisThread() {
   for (const auto& [id, range] : TheShared().started | innermost) open[id] = &range;
   while (open.size() > kMaxShownRanges) open.erase(open.begin());
   for (const auto& [id, range] : open) thread->ranges.push_back(*range);
+  OfThisThread<Described>() = {seen_changes, thread};
   return thread;
+}
+
+std::shared_ptr<const HostThread> ThisThreadLately() {
+  const Described& last = OfThisThread<Described>();
+  return last.changes == changes ? last.thread : ThisThread();
 }
 
 void NameThread(uint32_t id, std::string name) {
   PushedByThisThread();  // Its end then forgets the name.
   const std::scoped_lock lock(TheShared().mutex);
   TheShared().names[id] = std::move(name);
+  ++changes;
 }
 
 int PushRange(trace::Recorder* recorder, const void* domain, Range range) {
@@ -121,6 +139,7 @@ int PushRange(trace::Recorder* recorder, const void* domain, Range range) {
   const int depth = outer == pushed.rend() ? 0 : outer->depth + 1;
   const uint64_t id = Begin(recorder, range);
   pushed.push_back({id, domain, depth, std::move(range)});
+  ++changes;
   return depth;
 }
 
@@ -131,6 +150,7 @@ int PopRange(trace::Recorder* recorder, const void* domain) {
   const int depth = innermost->depth;
   End(recorder, innermost->id);
   pushed.erase(std::next(innermost).base());
+  ++changes;
   return depth;
 }
 
@@ -138,12 +158,14 @@ uint64_t StartRange(trace::Recorder* recorder, Range range) {
   const uint64_t id = Begin(recorder, range);
   const std::scoped_lock lock(TheShared().mutex);
   TheShared().started.emplace(id, std::move(range));
+  ++changes;
   return id;
 }
 
 void EndRange(trace::Recorder* recorder, uint64_t id) {
   std::unique_lock lock(TheShared().mutex);
   if (TheShared().started.erase(id) == 0) return;
+  ++changes;
   lock.unlock();
   End(recorder, id);
 }

@@ -18,6 +18,8 @@ inline constexpr size_t kMaxShownRanges = 32;
 uint32_t ThisThreadId();
 // With the ranges that it has pushed, and those that any thread has started.
 std::shared_ptr<const HostThread> ThisThread();
+// The same with no system call, so it may have a name that the system no longer gives it.
+std::shared_ptr<const HostThread> ThisThreadLately();
 // It takes the place of the system's name.
 void NameThread(uint32_t id, std::string name);
 

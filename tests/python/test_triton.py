@@ -126,7 +126,7 @@ def test_programs_add_atomically():
 def test_programs_add_without_an_atomic():
     with devsan.expect("data-race", kernel="add_rows") as found:
         add_rows[(4,)](counting(1024), torch.zeros(1).cuda(), ATOMIC=False)
-    assert all(finding.is_error and "different blocks" in finding.report for finding in found)
+    assert all(finding.is_error and "different programs" in finding.report for finding in found)
 
 
 @triton.jit

@@ -31,6 +31,9 @@ class Finding:
     report: str  # As the text report shows it.
     kernel_names: tuple[str, ...]  # Simple, full and mangled, for each kernel that takes part.
     locations: tuple[Location, ...]  # Every frame of every site that takes part.
+    host_stack: tuple[Location, ...]  # The launch or the call, innermost first.
+    allocated_at: tuple[Location, ...]
+    freed_at: tuple[Location, ...]
 
     def __str__(self) -> str:
         return self.report
@@ -50,6 +53,10 @@ class _Location(ctypes.Structure):
     _fields_ = (("file", ctypes.c_char_p), ("line", ctypes.c_uint32))
 
 
+class _Stack(ctypes.Structure):
+    _fields_ = (("frames", ctypes.POINTER(_Location)), ("size", ctypes.c_size_t))
+
+
 class _Finding(ctypes.Structure):
     _fields_ = (
         ("kind", ctypes.c_char_p),
@@ -58,8 +65,10 @@ class _Finding(ctypes.Structure):
         ("report", ctypes.c_char_p),
         ("kernel_names", ctypes.POINTER(ctypes.c_char_p)),
         ("kernel_name_count", ctypes.c_size_t),
-        ("locations", ctypes.POINTER(_Location)),
-        ("location_count", ctypes.c_size_t),
+        ("locations", _Stack),
+        ("host_stack", _Stack),
+        ("allocated_at", _Stack),
+        ("freed_at", _Stack),
     )
 
 
@@ -75,6 +84,10 @@ def _text(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
+def _locations(stack: _Stack) -> tuple[Location, ...]:
+    return tuple(Location(_text(at.file), at.line) for at in stack.frames[: stack.size])
+
+
 def _copy(raw: _Finding) -> Finding:
     return Finding(
         _text(raw.kind),
@@ -82,7 +95,7 @@ def _copy(raw: _Finding) -> Finding:
         raw.count,
         _text(raw.report),
         tuple(dict.fromkeys(map(_text, raw.kernel_names[: raw.kernel_name_count]))),
-        tuple(Location(_text(at.file), at.line) for at in raw.locations[: raw.location_count]),
+        *map(_locations, (raw.locations, raw.host_stack, raw.allocated_at, raw.freed_at)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from devsan._torch import cudnn, graphs, native, registration
+from devsan._torch import backward, cudnn, graphs, native, registration
 
 
 def adapt(torch: ModuleType) -> None:
@@ -14,6 +14,7 @@ def adapt(torch: ModuleType) -> None:
         torch.cuda._lazy_call(lambda: _refuse(torch))
         return
     graphs.follow_restored_tensors()
+    backward.lend_stacks(torch.autograd)
     cudnn.hide()
     has_ptx = "compute_" in (torch._C._cuda_getArchFlags() or "")
     if not (has_ptx and native.checks_framework()):

@@ -1,5 +1,6 @@
 // Has NVRTC and nvJitLink add line information, so that their cubins hold PTX. Those that a
-// framework keeps on disk then serve in its next run too.
+// framework keeps on disk then serve in its next run too. NVRTC's lines name a file that has
+// the source.
 #pragma once
 
 #include <link.h>

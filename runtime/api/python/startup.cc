@@ -1,22 +1,17 @@
 // Starts devsan's Python package in a CPython process. PYTHONPATH could not: `python -I` ignores
 // it, and the program's own sitecustomize would have to be found and run.
-#include <dlfcn.h>
-
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "runtime/api/python/cpython.h"
+#include "runtime/api/python/script_stacks.h"
 #include "runtime/calls/session.h"
 #include "runtime/compilation/codegen_client.h"
 #include "support/text.h"
 
 namespace devsan::api {
 namespace {
-
-template <typename T>
-T* FindInPython(const char* name) {
-  return reinterpret_cast<T*>(dlsym(RTLD_DEFAULT, name));
-}
 
 std::string BytesLiteral(std::string_view bytes) {
   std::string list;
@@ -55,6 +50,7 @@ void* (*create_abc)() = nullptr;
   for (BuiltInModule* module = *table; module->name != nullptr; ++module) {
     if (std::string_view(module->name) != "_abc") continue;
     create_abc = std::exchange(module->create, [] {
+      FollowScriptStacks();
       RunStartup();
       return create_abc();
     });
