@@ -2,15 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
-#include "runtime/host/call_site.h"
+#include "findings/finding.h"
 
 namespace devsan {
 
 struct Interpreter {
   // The calling thread's frames in the script, or null if it has none. It never waits for the
   // interpreter.
-  SharedStack (*script_stack)();
+  std::shared_ptr<const HostStack> (*script_stack)();
   // Where its machine code lies.
   uint64_t begin;
   uint64_t end;

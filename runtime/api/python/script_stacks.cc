@@ -18,6 +18,7 @@
 #include "runtime/api/python/cpython.h"
 #include "runtime/api/python/frame_layout.h"
 #include "runtime/companion/script_frames.h"
+#include "runtime/host/call_site.h"
 #include "runtime/host/host_thread.h"
 #include "runtime/host/interpreter.h"
 #include "runtime/host/thread_state.h"
