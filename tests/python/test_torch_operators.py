@@ -174,6 +174,20 @@ def test_packed_sequences_with_a_window():
     compare(function, *(randn(n, 2, 16).half() for n in (8, 11, 11)), reference=reference)
 
 
+def test_attention_over_pages_with_slopes():
+    query, pages, slopes = randn(2, 2, 8).half(), randn(3, 256, 2, 8).half(), randn(2).abs() / 50
+    numbers = torch.tensor([0, 2, 0, 300, 2, 0], dtype=torch.int32, device="cuda")
+    more = {"seqused_k": numbers[3:4], "block_table": numbers[None, 4:], "alibi_slopes": slopes}
+    if "block_table" not in str(aten._flash_attention_forward.default._schema):
+        pytest.skip("this PyTorch has no pages")
+    out, *_ = aten._flash_attention_forward(
+        query, pages, pages, numbers[:2], numbers[2:4], 2, 300, 0, False, False, **more
+    )
+    keys = exact(pages)[[2, 0]].flatten(0, 1)[:300].transpose(0, 1)
+    bias = -exact(slopes).view(2, 1, 1) * (torch.arange(300) - torch.tensor([[298], [299]])).abs()
+    assert_close(out.transpose(0, 1), attend(exact(query).transpose(0, 1), keys, keys, bias))
+
+
 def test_attention_reads_only_the_filled_part_of_a_cache():
     query, filled = randn(1, 2, 16).half(), randn(5, 2, 16).half()
     cache = torch.empty(32, 2, 16, dtype=torch.float16, device="cuda")
@@ -378,6 +392,7 @@ def test_sparse_tensors(layout):
     assert sparse.is_cuda and sparse.layout == layout
     assert_close((sparse.to_dense(), sparse + sparse), (dense, 2 * dense))
     assert_close(torch.sparse.mm(sparse, other), dense @ other)
+    assert_close(sparse @ other[:, 0], dense @ other[:, 0])
 
 
 def test_sparse_gradients():

@@ -14,7 +14,7 @@ from devsan._torch.host_forms.precision import widened
 from devsan._torch.host_forms.table import aten, refuse
 from devsan._torch.operands import CPU
 from devsan._torch.operators import Operator
-from devsan._torch.signatures import Arguments, is_changed, is_out, map_tensors
+from devsan._torch.signatures import Arguments, Signature, is_changed, is_out, map_tensors
 
 _CONVERSIONS = {"_to_sparse", *(f"_to_sparse_{kind}" for kind in ("bsc", "bsr", "csc", "csr"))}
 _SPARSE = {
@@ -77,10 +77,14 @@ def _built(builders: Any, parts: Iterator[Tensor]) -> Any:
     return builders(parts) if callable(builders) else builders
 
 
+def _is_dense(tensor: Tensor) -> bool:
+    return tensor.layout == torch.strided and not tensor.is_nested
+
+
 def _assign(target: Tensor, result: Tensor) -> Tensor:
     if target.layout not in (torch.strided, torch.sparse_coo):
         target.resize_as_sparse_(result)
-    elif target.layout == torch.strided and not target.is_nested:
+    elif _is_dense(target):
         target.resize_(result.shape)
     return target.copy_(result)
 
@@ -100,7 +104,7 @@ class _OnParts:
 class CompoundOperator:
     def __init__(self, overload: Any) -> None:
         schema = overload._schema
-        self.names = [argument.name for argument in schema.arguments]
+        self.signature = Signature(overload)
         self._changed = [argument.name for argument in schema.arguments if is_changed(argument)]
         self._outs = [argument.name for argument in schema.arguments if is_out(argument)]
         self._compute = widened(schema, overload)
@@ -109,20 +113,21 @@ class CompoundOperator:
 
     def run(self, given: Arguments) -> Any:
         if torch._C._cuda_isCurrentStreamCapturing():
-            refuse(f"{self._dense.overload.name()} in a graph", "it has sparse or nested tensors")
+            refuse(f"aten::{self.signature.name} in a graph", "it has sparse or nested tensors")
+        unread = [name for name in self.signature.unread(given) if _is_dense(given[name])]
+        blanks = [*self._outs, *unread]
         parts: list[Tensor] = []
         builders = {
             name: map_tensors(partial(_take_apart, parts=parts), value)
             for name, value in given.items()
-            if name not in self._outs and not name.startswith("cpu_")
+            if name not in blanks and not name.startswith("cpu_")
         }
         result_builders: list[Any] = []
 
         def work(on_host: Iterator[Tensor]) -> list[Tensor]:
             arguments = given | {name: _built(each, on_host) for name, each in builders.items()}
-            for name in self._changed:
-                is_read = name not in self._outs
-                arguments[name] = arguments[name].clone() if is_read else _blank(given[name])
+            arguments |= {name: _blank(given[name]) for name in blanks}
+            arguments |= {name: arguments[name].clone() for name in self._changed}
             results = self._compute(**arguments)
             if self._changed:
                 results = tuple(arguments[name] for name in self._changed)
@@ -140,6 +145,6 @@ class CompoundOperator:
 
 
 def _blank(out: Tensor) -> Tensor:
-    if out.layout in (torch.strided, torch.sparse_coo):
-        return torch.empty(out.shape, dtype=out.dtype, layout=out.layout, device=CPU)
+    if _is_dense(out) or out.layout == torch.sparse_coo:
+        return torch.zeros(out.shape, dtype=out.dtype, layout=out.layout, device=CPU)
     return out.to(CPU)

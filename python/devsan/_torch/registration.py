@@ -50,20 +50,9 @@ def _compound_operator(name: str) -> CompoundOperator:
     return CompoundOperator(_overload(name))
 
 
-def _compound_kernel(name: str) -> Callable[..., Any]:
-    @uncompiled
+def _kernel(name: str, find: Callable[[str], Any] = _operator) -> Callable[..., Any]:
     def kernel(*arguments: Any, **keywords: Any) -> Any:
-        operator = _compound_operator(name)
-        keywords.update(zip(operator.names, arguments, strict=False))
-        with torch._C.DisableTorchFunction():
-            return operator.run(keywords)
-
-    return kernel
-
-
-def _kernel(name: str) -> Callable[..., Any]:
-    def kernel(*arguments: Any, **keywords: Any) -> Any:
-        operator = _operator(name)
+        operator = find(name)
         keywords.update(zip(operator.signature.names, arguments, strict=False))
         with torch._C.DisableTorchFunction():
             return operator.run(keywords)
@@ -137,5 +126,5 @@ def trust_operators() -> None:
             for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
                 overload = name.removeprefix("aten::")
                 if overload.partition(".")[0].rstrip("_") in families:
-                    _library.impl(overload, key, _compound_kernel(name), False)
+                    _library.impl(overload, key, _kernel(name, _compound_operator), False)
         _library.impl("copy_", "CUDA", _copy, False)

@@ -170,6 +170,9 @@ class Signature:
             return self._parameters
         return [self._as_called(each, given) for each in self._parameters]
 
+    def unread(self, given: Arguments) -> list[str]:
+        return [name for name, is_unread in self._unread.items() if is_unread(given)]
+
     def _as_called(self, parameter: Parameter, given: Arguments) -> Parameter:
         name = parameter.name
         if name in self._unread and self._unread[name](given):

@@ -23,7 +23,7 @@ def _seed(given: Arguments) -> int:
         return 0
     if "generator" in given:
         return int(given["generator"].initial_seed())
-    return int(given.get("rng_state", given.get("philox_seed")).flatten()[0].item())
+    return int(given["rng_state" if "rng_state" in given else "philox_seed"].flatten()[0].item())
 
 
 def _rules(given: Arguments, **more: Any) -> Rules:

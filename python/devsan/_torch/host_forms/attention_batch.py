@@ -75,8 +75,8 @@ class Batch:
     ) -> list[Tensor]:
         grads = [torch.zeros_like(each) for each in (self._query, self._key, self._value)]
         for queries, keys, attention in self._parts():
-            given = [swap(each[queries]) for each in (grad, out, swap(sums))]
-            *parts, bias_part = attention.backward(*given, of_bias=to_bias is not None)
+            its_grad, its_out, its_sums = (swap(each[queries]) for each in (grad, out, swap(sums)))
+            *parts, bias_part = attention.backward(its_grad, its_out, its_sums, to_bias is not None)
             for whole, index, part in zip(grads, (queries, keys, keys), parts, strict=True):
                 whole[index] = swap(part)
             if to_bias is not None:

@@ -27,12 +27,13 @@ _ALWAYS = re.compile(
     r"|.*_loss(2d)?(_forward|_backward)?|binary_cross_entropy(_backward)?"
     r"|embedding_dense_backward|_embedding_bag.*|native_group_norm(_backward)?|trace"
     r"|_native_multi_head_attention|_transformer_encoder_layer_fwd"
+    r"|linalg_matrix_exp|sparse_sampled_addmm"
 )
 # Their parameters, gradients and states may differ in type.
 _OPTIMIZERS = re.compile(r"_fused_(adamw?|adagrad|sgd)_")
 # A GPU has no narrow types for the first kinds, and the last cannot start again once begun.
 _NEVER = re.compile(
-    r"_?linalg_(?!cross|vector_norm).*|_?cholesky.*|geqrf|ormqr|lu_unpack|triangular_solve"
+    r"_?linalg_(?!cross|matrix_exp|vector_norm).*|_?cholesky.*|geqrf|ormqr|lu_unpack|triangular_solve"
     r"|_ctc_loss.*|_[cp]dist_.*|_foreach_.*"
 )
 _LACKS_TYPE = re.compile(

@@ -62,7 +62,8 @@ def find_form(schema: Any, kernel: Compute | None) -> Compute | None:
         if when is not None and kernel is not None and not when(given):
             return kernel(**given)
         targets = [given.pop(out) for out in outs]
-        results = function(**(defaults | given))
+        with torch._C._DisableAutocast():  # The script may have it on for the CPU too.
+            results = function(**(defaults | given))
         if name.endswith("_"):
             return given["self"].copy_(results)
         several = results if isinstance(results, tuple) else (results,)
