@@ -1,7 +1,6 @@
 """Triton's kernels: each fault beside its correct twin, and what the compiler does on its own."""
 
 import inspect
-import re
 
 import pytest
 import torch
@@ -19,11 +18,7 @@ def place_of(kernel, text):
 
 
 def assert_points_at(finding, kernel, text):
-    place = place_of(kernel, text)
-    # Before 3.7, Triton gives a call the column of its last argument.
-    if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 7):
-        place = place.rpartition(":")[0]
-    assert re.search(place + r"\b", finding.report), finding.report
+    assert place_of(kernel, text) in finding.report
 
 
 def counting(count, dtype=torch.float32):
