@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -178,13 +179,8 @@ void Start() {
   Session& session = TheSession();
   const RuntimeOptions& options = companion::Options();
   const auto codegen = std::make_shared<CodegenClient>(OwnFolder() / "devsan" / "devsan-codegen");
-  auto* runtime = new Runtime(
-      options, OpenDevices(options),
-      [codegen](abi::CodegenRequest request) {
-        const std::vector<std::string> images = std::exchange(request.images, {});
-        return codegen->Run(Images({images.begin(), images.end()}), request);
-      },
-      session.reports);
+  auto* runtime = new Runtime(options, OpenDevices(options),
+                              std::bind_front(&CodegenClient::Run, codegen), session.reports);
   // ROCm's heap grows until the device's memory is full.
   for (const auto& device : runtime->devices) {
     if (UsesHip()) device->set_heap_limit(UINT64_MAX);

@@ -40,9 +40,9 @@ Result<abi::CodegenReply> KernelLoader::Run(const Module& module, Device& device
   if (module.unloaded) {
     return Error{ErrorKind::kUnsupported, "the library that held its code has been unloaded"};
   }
-  request.images = {module.images.begin(), module.images.end()};
+  const Images* images = *Once(images_, &module, [&] { return Images(module.images); });
   request.target = device.backend().Target();
-  return generate_(request);
+  return generate_(*images, request);
 }
 
 Result<const abi::ModuleDescription*> KernelLoader::Describe(const Module& module, Device& device) {

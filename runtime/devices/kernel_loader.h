@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "runtime/abi/program.h"
+#include "runtime/compilation/images.h"
 #include "runtime/host/modules.h"
 #include "runtime/host/reports.h"
 #include "runtime/memory/device.h"
@@ -27,7 +28,8 @@ struct CompiledKernel {
 // not under the runtime's lock.
 class KernelLoader {
  public:
-  using Generate = std::function<Result<abi::CodegenReply>(const abi::CodegenRequest&)>;
+  using Generate =
+      std::function<Result<abi::CodegenReply>(const Images&, const abi::CodegenRequest&)>;
 
   KernelLoader(Generate generate, Reports& reports)
       : generate_(std::move(generate)), reports_(reports) {}
@@ -52,6 +54,7 @@ class KernelLoader {
   Generate generate_;
   Reports& reports_;
   std::mutex mutex_;
+  std::map<const Module*, Lazy<Images>> images_;
   std::map<std::pair<const Module*, uint32_t>, Lazy<abi::ModuleDescription>> descriptions_;
   std::map<std::pair<const Symbol*, int>, Lazy<abi::KernelSignature>> signatures_;
   std::map<std::tuple<const Symbol*, int, abi::Checks>, Lazy<CompiledKernel>> kernels_;
