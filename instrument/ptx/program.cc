@@ -6,6 +6,7 @@
 #include <iterator>
 #include <utility>
 
+#include "instrument/ptx/grid_functions.h"
 #include "instrument/ptx/lift/kernel.h"
 #include "instrument/ptx/read/chosen_ptx.h"
 
@@ -23,6 +24,7 @@ llvm::Expected<Program> Program::Read(const std::vector<std::string>& images,
                                         chosen->kernels_in_cubin.end());
     std::ranges::move(chosen->texts, std::back_inserter(texts));
   }
+  AddGridFunctions(texts, device_architecture);
   if (llvm::Error error = LinkedModule::Link(std::move(texts)).moveInto(program.module_)) {
     return error;
   }
