@@ -16,6 +16,7 @@
 #include "launcher/installation.h"
 #include "runtime/backends/gpu/cuda/cuda_driver.h"
 #include "runtime/companion/protocol.h"
+#include "runtime/options/visible_devices.h"
 #include "support/text.h"
 
 namespace devsan {
@@ -90,8 +91,12 @@ Failure PrepareEnvironment(const Options& options, const std::string& address) {
   need("LD_PRELOAD", library);
   if (!options.preloaded_libraries.empty())
     Prepend("LD_PRELOAD", Join(options.preloaded_libraries, ":"));
-  if (NeedsOwnDriverApi(options.runtime.device))
+  if (NeedsOwnDriverApi(options.runtime.device)) {
     need("LD_LIBRARY_PATH", library.parent_path() / "devsan/driver");
+    // A list that leaves no virtual device was meant for the machine's GPUs.
+    if (VisibleDevices(getenv(kVisibleDevicesVariable), options.runtime.virtual_devices).empty())
+      unsetenv(kVisibleDevicesVariable);
+  }
   need("ASAN_OPTIONS", companion::kAnyLinkOrder);
   setenv(companion::kNeedsVariable, Join(needs, "\n").c_str(), 1);
   setenv(companion::kAddressVariable, address.c_str(), 1);

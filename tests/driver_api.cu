@@ -145,6 +145,15 @@ TWINS(handles_of_a_destroyed_context) {
   return waited == CUDA_SUCCESS && found == CUDA_SUCCESS && chosen == CUDA_SUCCESS;
 }
 
+// expect: api-error warning call=cuDeviceGet status=3
+TWINS(driver_is_not_initialized) {
+  CUdevice device = 0;
+  if (kFixed) cuInit(0);
+  const CUresult found = cuDeviceGet(&device, 0);  // BUG
+  Start();
+  return found == CUDA_SUCCESS && cuMemsetD8(Allocate(), 0, kSize) == CUDA_SUCCESS;
+}
+
 // expect: use-after-free call=cuMemsetD8
 TWINS(memory_of_a_released_primary_context) {
   CUcontext primary = nullptr;

@@ -11,12 +11,14 @@
 #include "runtime/calls/operations/unseen_work.h"
 #include "runtime/calls/session.h"
 #include "runtime/calls/tracing.h"
+#include "runtime/calls/virtual_devices.h"
 #include "runtime/host/thread_state.h"
 
 namespace devsan::calls {
 namespace {
 
 std::atomic<bool> uses_runtime_api = false;
+std::atomic<bool> has_called_init = false;
 thread_local int current_device = 0;
 thread_local ContextId current_context = nullptr;
 thread_local bool has_context = false;
@@ -42,13 +44,23 @@ bool IsRoutine(Code code) {
          code == Code::kPeerAccessAlreadyEnabled || code == Code::kGraphUpdateFailure;
 }
 
-Runtime* RuntimeFor(const Api& api) {
+Runtime* RuntimeFor(const EntryPoint& entry) {
+  const Api& api = entry.api;
+  if (!has_called_init && std::strcmp(entry.name, "cuInit") == 0) has_called_init = true;
   if (api.is_hip && !UsesHip()) NoteHip();
   if (!api.is_driver) {
     if (!uses_runtime_api) uses_runtime_api = true;
     has_context = true;
   }
   return TheRuntime();
+}
+
+// Every use of the driver API starts by asking for a device, so nothing else needs this check.
+Status NeedInit(Runtime& runtime) {
+  if (has_called_init || uses_runtime_api) return {};
+  const Runtime::Lock lock = runtime.Enter();
+  if (HasUnseenCode(runtime)) return {};  // It may have called cuInit behind our back.
+  return {Code::kNotInitialized, "call cuInit first"};
 }
 
 Code DriverCodeFor(Code code) {
@@ -61,7 +73,7 @@ Code DriverCodeFor(Code code) {
 }  // namespace
 
 Call::Call(const EntryPoint& entry)
-    : entry_(entry), observed_(TheRecorder()), runtime_(RuntimeFor(entry.api)) {}
+    : entry_(entry), observed_(TheRecorder()), runtime_(RuntimeFor(entry)) {}
 
 const CallSite& Call::site() {
   if (!site_) site_.emplace(CallSite::Here(entry_.name, &entry_.api.words)).context = context();
@@ -82,6 +94,7 @@ void Call::SetDevice(Device& device, ContextId context) const {
 }
 
 Status Call::NeedContext() const {
+  DEVSAN_TRY(NeedVisibleDevice(TheReports()));
   if (current_context != nullptr && HandlesOf<DestroyedContext>().Find(current_context)) {
     return {Code::kContextDestroyed, "this thread's current context has been destroyed"};
   }
@@ -104,6 +117,8 @@ Status Call::RefuseIfUnsafe() const {
 }
 
 Status Call::FindDevice(int ordinal, Device*& device) const {
+  DEVSAN_TRY(NeedInit(*runtime_));
+  DEVSAN_TRY(NeedVisibleDevice(TheReports()));
   const size_t count = runtime_->devices.size();
   if (ordinal < 0 || static_cast<size_t>(ordinal) >= count) {
     return {Code::kInvalidDevice, "there is no device " + std::to_string(ordinal) +

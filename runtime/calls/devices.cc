@@ -97,9 +97,16 @@ Status SetPeerAccess(Call& call, int ordinal, bool enabled) {
 
 }  // namespace
 
-Status GetDeviceCount(Call& call, int* count) { return Give(count, call.runtime().devices.size()); }
+Status GetDeviceCount(Call& call, int* count) {
+  const Status has_one = call.ActOn(0);
+  DEVSAN_TRY(Give(count, has_one.ok() ? call.runtime().devices.size() : 0));
+  return has_one;
+}
 
-Status GetDevice(Call& call, int* ordinal) { return Give(ordinal, call.device().index()); }
+Status GetDevice(Call& call, int* ordinal) {
+  DEVSAN_TRY(call.ActOn(call.device().index()));
+  return Give(ordinal, call.device().index());
+}
 
 Status SetDevice(Call& call, int ordinal) {
   Device* device = nullptr;

@@ -18,16 +18,17 @@
 #include "runtime/backends/gpu/cuda/cuda_driver.h"
 #include "runtime/backends/gpu/hip/hip_driver.h"
 #include "runtime/backends/gpu/stand_in/emulated.h"
+#include "runtime/calls/framework_kernels.h"
 #include "runtime/calls/host_faults.h"
 #include "runtime/calls/interruptions.h"
 #include "runtime/calls/operations/unseen_work.h"
 #include "runtime/calls/operations/waits.h"
 #include "runtime/calls/tracing.h"
+#include "runtime/calls/virtual_devices.h"
 #include "runtime/checks/frees.h"
 #include "runtime/companion/client.h"
 #include "runtime/companion/run_environment.h"
 #include "runtime/compilation/codegen_client.h"
-#include "runtime/devices/architectures.h"
 #include "runtime/host/unseen_code.h"
 #include "support/offload_bundle.h"
 
@@ -56,6 +57,7 @@ using Backends = std::vector<std::unique_ptr<Backend>>;
 class CompanionReports : public Reports {
  public:
   void Report(const Finding& finding) override {
+    if (IsFrameworksOwnWarning(finding)) return;
     if (recorder() != nullptr) recorder()->Flush();
     companion::Report(finding);
   }
@@ -105,20 +107,14 @@ Session& TheSession() {
 }
 
 CpuOptions CpuOptionsOf(const RuntimeOptions& options) {
-  CpuOptions cpu{.devices = options.virtual_devices, .jobs = options.jobs, .seed = options.seed};
-  if (options.virtual_arch != 0) {
-    cpu.architecture = options.virtual_arch;
-  } else if (const auto newest = ChooseArchitecture(TheModules(), CanBeVirtualDevice)) {
-    // Compilers build for an old architecture by default, and such programs run on larger GPUs.
-    if (*newest < cpu.architecture) cpu.sized_like = cpu.architecture;
-    cpu.architecture = *newest;
-  }
+  CpuOptions cpu = SettleVirtualDevices(TheModules());
   if (UsesHip()) {
     const uint32_t gfx =
         options.virtual_gfx != 0 ? options.virtual_gfx : TheSession().first_gfx.load();
     cpu.gfx = gfx != 0 ? gfx : kDefaultGfx;
+  } else {
+    HideDevices(cpu);
   }
-  if (options.virtual_memory != 0) cpu.memory = options.virtual_memory;
   return cpu;
 }
 

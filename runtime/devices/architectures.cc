@@ -141,7 +141,8 @@ void ReportChosenCode(const Module& module, const abi::ModuleDescription& descri
   }
   const Entry& run = code->ReadFor(description);
   NoteCode(reports, run.architecture.Name(), std::move(names));
-  if (MatchOf(code->binary, run, device.architecture) != Match::kExact) {
+  // The program cannot build a framework's code otherwise.
+  if (!module.is_trusted && MatchOf(code->binary, run, device.architecture) != Match::kExact) {
     reports.Report(Notice{.kind = NoticeKind::kNote,
                           .text = DescribeMismatch(code->binary, run.architecture, device)});
   }

@@ -69,6 +69,31 @@ expect 125 'cudaFreeMipmappedArray is not supported' \
 clang -xc - -shared -fPIC -nostartfiles -o "$out/bare.so" -L"$out/good" -lcuda \
   <<<'int cuLaunchGrid(void); int launch(void) { return cuLaunchGrid(); }'
 expect 125 'cuLaunchGrid is not supported' "$out/call" "$out/bare.so" launch
+
+# Code that reaches the driver before devsan can lead it elsewhere.
+expect 0 'a device has several contexts' tests/driver_api.nvcc memory_of_a_destroyed_context fixed
+early() {
+  clang -xc - -shared -fPIC -o "$out/early.so" -L"$out/good" -lcuda "$@" <<'END'
+int cuDriverGetVersion(int*), version;
+__attribute__((constructor)) void start(void) { cuDriverGetVersion(&version); }
+END
+}
+checked=(tests/driver_api.nvcc driver_is_not_initialized fixed)
+early -nostartfiles
+expect 125 'constructors of early.so' --preload-library "$out/early.so" "${checked[@]}"
+early
+expect 0 '^OK' --preload-library "$out/early.so" "${checked[@]}"
+clang -xc - -o "$out/namespace" -D_GNU_SOURCE -ldl <<'END'
+#include <dlfcn.h>
+int main(int count, char** words) {
+  void* library = dlmopen(LM_ID_NEWLM, words[1], RTLD_LAZY);
+  return library == 0 || (count > 2 && dlclose(library) != 0);
+}
+END
+expect 125 'opened with dlmopen' --require-cuda-init no "$out/namespace" libcuda.so.1
+expect 125 'opened with dlmopen' --require-cuda-init no "$out/namespace" libcuda.so.1 close
+expect 0 '' --require-cuda-init no "$out/namespace" libm.so.6
+
 with_driver 'int cuLaunchInANewWay(void) { return 0; }'
 expect 125 'cuLaunchInANewWay is not supported' \
   --device cpu "$out/call" "$out/bad/libcuda.so.1" cuLaunchInANewWay

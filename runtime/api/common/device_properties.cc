@@ -14,6 +14,8 @@
 #include "runtime/api/common/real_driver.h"
 #include "runtime/calls/arrays.h"
 #include "runtime/calls/devices.h"
+#include "runtime/calls/virtual_devices.h"
+#include "runtime/options/visible_devices.h"
 
 namespace devsan::api {
 namespace {
@@ -225,19 +227,25 @@ Status GetPciBusId(Call& call, char* text, int size, int ordinal) {
   return {};
 }
 
-Status FindByPciBusId(Call& call, int* ordinal, const char* text) {
-  DEVSAN_TRY(NeedPointer(text));
-  // It is [domain:]bus:device[.function].
+std::optional<PciAddress> ParsePciBusId(const char* text) {
   std::vector<int> numbers;
   for (char* end = nullptr; end == nullptr || *end == ':'; text = end + 1) {
     numbers.push_back(static_cast<int>(std::strtol(text, &end, 16)));
-    if (end == text) return InvalidValue("the text is no PCI bus id");
+    if (end == text) return std::nullopt;
   }
   if (numbers.size() == 2) numbers.insert(numbers.begin(), 0);
+  if (numbers.size() != 3) return std::nullopt;
+  return PciAddress{numbers[0], numbers[1], numbers[2]};
+}
+
+Status FindByPciBusId(Call& call, int* ordinal, const char* text) {
+  DEVSAN_TRY(NeedPointer(text));
+  const std::optional<PciAddress> address = ParsePciBusId(text);
+  if (!address) return InvalidValue("the text is no PCI bus id");
   for (const std::unique_ptr<Device>& device : call.runtime().devices) {
-    if (numbers == std::vector{AttributeOf(*device, cudaDevAttrPciDomainId),
-                               AttributeOf(*device, cudaDevAttrPciBusId),
-                               AttributeOf(*device, cudaDevAttrPciDeviceId)}) {
+    if (address == PciAddress{AttributeOf(*device, cudaDevAttrPciDomainId),
+                              AttributeOf(*device, cudaDevAttrPciBusId),
+                              AttributeOf(*device, cudaDevAttrPciDeviceId)}) {
       return Give(ordinal, device->index());
     }
   }
@@ -246,7 +254,7 @@ Status FindByPciBusId(Call& call, int* ordinal, const char* text) {
 
 Status GetUuid(Call& call, std::array<char, 16>* uuid, int ordinal) {
   DEVSAN_TRY(call.ActOn(ordinal));
-  DEVSAN_TRY(Give(uuid, std::array<char, 16>{static_cast<char>(ordinal + 1)}));
+  DEVSAN_TRY(Give(uuid, VirtualUuid(IndexOfOrdinal(ordinal))));
   // Programs match a GPU's with what NVML says.
   if (void* real = FindInRealDriver("cuDeviceGetUuid_v2")) {
     reinterpret_cast<decltype(&cuDeviceGetUuid)>(real)(reinterpret_cast<CUuuid*>(uuid), ordinal);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "runtime/api/common/entry_point.h"
 
@@ -14,6 +15,9 @@ int AttributeOf(const Device& device, int attribute);
 Status GetAttribute(Call& call, int* value, int attribute, int ordinal);
 Status GetComputeCapability(Call& call, int* major, int* minor, int ordinal);
 Status GetPciBusId(Call& call, char* text, int size, int ordinal);
+// The domain, the bus and the device, from [domain:]bus:device[.function].
+using PciAddress = std::array<int, 3>;
+std::optional<PciAddress> ParsePciBusId(const char* text);
 Status FindByPciBusId(Call& call, int* ordinal, const char* text);
 Status GetUuid(Call& call, std::array<char, 16>* uuid, int ordinal);
 Status GetPeerAttribute(Call& call, int* value, int attribute, int device, int peer);

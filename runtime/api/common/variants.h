@@ -120,7 +120,10 @@ inline Status UpdateIn11(Call& /*call*/, Handle instance, Handle graph, GraphNod
   return status;
 }
 
-inline Status Initialize(Call& /*call*/, unsigned flags) { return NeedFlags(flags, 0); }
+inline Status Initialize(Call& call, unsigned flags) {
+  DEVSAN_TRY(NeedFlags(flags, 0));
+  return call.ActOn(0);
+}
 
 // For a function that has nothing to do here.
 inline int Succeed() { return 0; }

@@ -31,6 +31,7 @@ struct DeviceContexts {
   Handle primary = nullptr;
   Handle real = nullptr;
   bool has_any = false;
+  int created = 0;  // And not yet destroyed.
 };
 
 std::mutex mutex;
@@ -59,6 +60,17 @@ Handle PrimaryHandle(int ordinal) {
   Handle& primary = devices[ordinal].primary;
   if (primary == nullptr) primary = AddContext(ordinal, true, 0);
   return primary;
+}
+
+// It needs `mutex`.
+void NoteSharedDevice(const DeviceContexts& device, bool runtime_uses_primary) {
+  const std::shared_ptr<Context> primary = HandlesOf<Context>().Find(device.primary);
+  const bool has_primary = runtime_uses_primary || (primary && primary->retains != 0);
+  if (device.created < (has_primary ? 1 : 2)) return;
+  TheReports().Report(
+      Notice{.kind = NoticeKind::kNote,
+             .text = "a device has several contexts; devsan cannot tell whether a pointer is used "
+                     "in the wrong one, or whether their default streams race"});
 }
 
 Handle CurrentHandle(const Call& call) { return HandleOfContext(call.device(), call.context()); }
@@ -121,6 +133,7 @@ Status Pop(Call& call) {
 void End(Call& call, Context& context) {
   EndContext(call, *call.runtime().devices[context.ordinal], context.id);
   const std::scoped_lock lock(mutex);
+  if (context.id != nullptr) --devices[context.ordinal].created;
   for (Handle module : std::exchange(context.modules, {})) {
     static_cast<void>(UnloadLibrary(call, module));  // The program may have done it.
   }
@@ -133,6 +146,7 @@ Status RetainPrimary(Call& call, Handle* context, int ordinal) {
   DEVSAN_TRY(Give(context, PrimaryHandle(ordinal)));
   const std::scoped_lock lock(mutex);
   ++HandlesOf<Context>().Find(*context)->retains;
+  NoteSharedDevice(devices[ordinal], false);
   return {};
 }
 
@@ -164,7 +178,9 @@ Status SetPrimaryFlags(Call& call, int ordinal, unsigned flags) {
 
 // It must not make the context, which would open a GPU.
 Status GetPrimaryState(Call& call, int ordinal, unsigned* flags, int* is_active) {
-  DEVSAN_TRY(call.ActOn(ordinal));
+  Status found = call.ActOn(ordinal);
+  found.expected |= found.code == Code::kNotInitialized;  // Libraries ask so before they fork.
+  DEVSAN_TRY(found);
   DEVSAN_TRY(GetDeviceFlags(call, flags));
   *flags &= ~CU_CTX_MAP_HOST;
   if (UsesRuntimeApi() && IsInUse(call, call.device())) return Give(is_active, 1);
@@ -176,9 +192,13 @@ Status GetPrimaryState(Call& call, int ordinal, unsigned* flags, int* is_active)
 Status CreateContext(Call& call, Handle* context, unsigned flags, int ordinal) {
   DEVSAN_TRY(NeedPointer(context));
   DEVSAN_TRY(NeedFlags(flags, CU_CTX_FLAGS_MASK));
+  DEVSAN_TRY(call.ActOn(ordinal));
+  const bool was_in_use = UsesRuntimeApi() && IsInUse(call, call.device());
   DEVSAN_TRY(OpenDevice(call, ordinal, 0, 0));
   std::unique_lock lock(mutex);
   *context = AddContext(ordinal, false, flags);
+  ++devices[ordinal].created;
+  NoteSharedDevice(devices[ordinal], was_in_use);
   lock.unlock();
   return Push(call, *context);
 }

@@ -39,15 +39,27 @@ bool IsVendorCode(uint64_t address) {
   return next != code.ends.begin() && address < std::prev(next)->second;
 }
 
-void* FindOurs(const LibraryFunction& function) {
-  if (void* ours = function.ours) return ours;
+void* LookUpOurs(const LibraryFunction& function) {
   // A wheel's copy of a library has a hash in its name.
   std::string library = function.library.name;
   if (const size_t hash = library.find('-'); hash < library.find('.')) {
     library.erase(hash, library.find('.') - hash);
   }
   if (std::ranges::count(kServed, library) == 0) return nullptr;
-  return function.ours = dlsym(RTLD_DEFAULT, ("devsan_" + function.name + "_v1").c_str());
+  return dlsym(RTLD_DEFAULT, ("devsan_" + function.name + "_v1").c_str());
+}
+
+void* FindOurs(const LibraryFunction& function) {
+  if (!function.is_looked_up) {
+    function.ours = LookUpOurs(function);
+    function.is_looked_up = true;
+  }
+  return function.ours;
+}
+
+// Frameworks ask every library that is installed. The answer needs no device.
+bool OnlyGivesVersion(std::string_view function) {
+  return function.ends_with("GetVersion") || function.ends_with("GetProperty");
 }
 
 [[noreturn]] void Refuse(const LibraryFunction& function) {
@@ -64,6 +76,9 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] void* RouteLibraryCall(
     const LibraryFunction& function, uint64_t caller) {
   const bool is_real = !function.library.is_stand_in;
   if (is_real && (VendorCall::IsUnderWay() || IsVendorCode(caller))) return function.address;
+  if (is_real && FindOurs(function) == nullptr && OnlyGivesVersion(function.name)) {
+    return function.address;
+  }
   const bool is_on_gpu = calls::UsesNvidiaGpu();
   if (is_on_gpu && !is_real) {
     calls::Refuse("kernels run on a GPU, but the program has loaded devsan's " +

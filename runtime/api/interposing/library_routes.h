@@ -18,6 +18,7 @@ struct LibraryFunction {
   std::string name;
   void* address;
   mutable std::atomic<void*> ours = nullptr;
+  mutable std::atomic<bool> is_looked_up = false;
 };
 
 // `function` must live for ever.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <span>
@@ -15,7 +16,9 @@
 #include "runtime/api/interposing/driver_watch.h"
 #include "runtime/api/interposing/library_routes.h"
 #include "runtime/api/interposing/lookups.h"
+#include "runtime/api/interposing/profiler.h"
 #include "runtime/api/interposing/static_runtime.h"
+#include "runtime/api/interposing/unseen_loads.h"
 #include "runtime/calls/session.h"
 #include "runtime/host/elf_file.h"
 #include "runtime/host/unseen_code.h"
@@ -38,13 +41,14 @@ void ExamineOpen(const dl_phdr_info& object) {
   if (name.starts_with("libcudart.so.12")) calls::NoteCuda12();
   if (name.starts_with("libcudart."))
     return RedirectSharedRuntime(object, ElfFile(object.dlpi_name));
-  for (const char* vendors :
-       {"libcuda.", "libnvidia-", "libcudadebugger", "libcupti.", "libdevsan"}) {
+  if (name.starts_with("libcupti")) return DisableProfiler(object, ElfFile(object.dlpi_name));
+  for (const char* vendors : {"libcuda.", "libnvidia-", "libcudadebugger", "libdevsan"}) {
     if (name.starts_with(vendors)) return;
   }
   RedirectLookups(object);
   RebindToRedirected(object);
   const ElfFile file(*object.dlpi_name == 0 ? "/proc/self/exe" : object.dlpi_name);
+  NoteUnseenConstructors(name, object, file);
   AskForLineInformation(object, file);
   RedirectStaticRuntime(name, object, file);
   if (file.HasSection(".nvFatBinSegment")) RefuseStaticLibraries(object, file);
@@ -94,7 +98,10 @@ void ExamineNewObjects(uint64_t starting) {
 }
 
 // For objects that were linked without the usual start files.
-[[gnu::constructor]] void ExamineAtStart() { ExamineNewObjects(0); }
+[[gnu::constructor]] void ExamineAtStart() {
+  ExamineNewObjects(0);
+  std::atexit(CatchUpWithLoader);
+}
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 #include "runtime/api/common/unsupported.h"
 #include "runtime/api/driver/lookup.h"
 #include "runtime/api/interposing/imports.h"
+#include "runtime/api/interposing/unseen_loads.h"
 
 namespace devsan::api {
 namespace {
@@ -59,23 +60,9 @@ void* Dlvsym(void* handle, const char* name, const char* version);
 
 void* FindLookup(std::string_view name) {
   if (name == "dlsym") return reinterpret_cast<void*>(Dlsym);
+  if (name == "dlmopen") return reinterpret_cast<void*>(OpenInNamespace);
+  if (name == "dlclose") return reinterpret_cast<void*>(CloseInAnyNamespace);
   return name == "dlvsym" ? reinterpret_cast<void*>(Dlvsym) : nullptr;
-}
-
-// An object that was linked without the usual start files does not tell us that it has been
-// loaded. But whoever loaded it looks its functions up before calling them.
-void CatchUpWithLoader() {
-  static constinit std::atomic<uint64_t> loads_seen = 0;
-  uint64_t loads = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* count) {
-        *static_cast<uint64_t*>(count) = object->dlpi_adds;
-        return 1;
-      },
-      &loads);
-  // See loaded_objects.cc.
-  if (loads_seen.exchange(loads) != loads)
-    FindQuietly(OpenLoaded(kOurLibrary), "devsan_examine_v1");
 }
 
 // Null if the program is to get what the loader finds.
@@ -109,6 +96,20 @@ void* ReplacementOf(std::string_view name) {
 }
 
 }  // namespace
+
+void CatchUpWithLoader() {
+  static constinit std::atomic<uint64_t> loads_seen = 0;
+  uint64_t loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* count) {
+        *static_cast<uint64_t*>(count) = object->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  // See loaded_objects.cc.
+  if (loads_seen.exchange(loads) != loads)
+    FindQuietly(OpenLoaded(kOurLibrary), "devsan_examine_v1");
+}
 
 void RedirectLookups(const dl_phdr_info& object) { ReplaceImports(object, ReplacementOf); }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/api/common/errors.h"
+#include "runtime/calls/framework_kernels.h"
 #include "runtime/calls/frameworks/operators.h"
 #include "runtime/calls/frameworks/tensors.h"
 #include "runtime/calls/session.h"
@@ -62,7 +63,10 @@ const char* devsan_keep_name_v1(const char* name) { return KeepName(name); }
 
 bool devsan_checks_framework_v1() { return companion::Options().check_framework; }
 
-// The kernels so far, of the files with this in their path, will never be launched.
+// The framework compiles kernels of its own, whose names start with this.
+void devsan_framework_kernels_v1(const char* prefix) { calls::AddFrameworkKernels(prefix); }
+
+// The kernels so far, of the files with this in their path, are a framework's own.
 void devsan_trust_kernels_v1(const char* part) { calls::TheModules().Trust(part); }
 
 bool devsan_maps_memory_v1() {

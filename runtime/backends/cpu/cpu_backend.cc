@@ -34,7 +34,7 @@ class CpuBackend final : public Backend {
         total_memory_(memory),
         free_memory_(memory) {}
 
-  std::string Name() override { return "devsan virtual device"; }
+  std::string Name() override { return kVirtualDeviceName; }
   abi::Target Target() override {
     return {abi::Target::Kind::kCpu, model_.architecture, model_.gfx};
   }
@@ -122,6 +122,11 @@ bool CanBeVirtualDevice(uint32_t architecture) {
   return static_cast<bool>(cpu::DeviceModel::Find(architecture));
 }
 
+int DefaultVirtualAttribute(int attribute, uint32_t index) {
+  Result<cpu::DeviceModel> model = cpu::DeviceModel::Find(CpuOptions{}.architecture);
+  return model->Attribute(attribute, static_cast<int>(index)).value_or(0);
+}
+
 Result<std::vector<std::unique_ptr<Backend>>> CreateCpuBackends(const CpuOptions& options) {
   const uint32_t size = options.sized_like != 0 ? options.sized_like : options.architecture;
   Result<cpu::DeviceModel> model =
@@ -139,9 +144,11 @@ Result<std::vector<std::unique_ptr<Backend>>> CreateCpuBackends(const CpuOptions
   const auto shared = std::make_shared<cpu::Shared>(options);
   if (Failure failure = shared->machine.workers.Start()) return *failure;
   std::vector<std::unique_ptr<Backend>> devices;
-  devices.reserve(options.devices);
-  for (uint32_t ordinal = 0; ordinal < options.devices; ++ordinal) {
-    devices.push_back(std::make_unique<cpu::CpuBackend>(shared, *model, options.memory, ordinal));
+  const size_t count = options.visible.empty() ? options.devices : options.visible.size();
+  devices.reserve(count);
+  for (uint32_t ordinal = 0; ordinal < count; ++ordinal) {
+    const uint32_t index = options.visible.empty() ? ordinal : options.visible[ordinal];
+    devices.push_back(std::make_unique<cpu::CpuBackend>(shared, *model, options.memory, index));
   }
   return devices;
 }

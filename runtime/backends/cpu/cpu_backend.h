@@ -21,9 +21,14 @@ struct CpuOptions {
   bool host_addresses = false;
   // Gives multiprocessors the threads and shared memory of another architecture, unless it is zero.
   uint32_t sized_like = 0;
+  std::vector<uint32_t> visible{};  // Which of the devices to create, in order; none for all.
 };
 
+inline constexpr const char* kVirtualDeviceName = "devsan virtual device";
+
 bool CanBeVirtualDevice(uint32_t architecture);
+// One of cudaDeviceAttr, for the device with this index if it has the default architecture.
+int DefaultVirtualAttribute(int attribute, uint32_t index);
 
 // The devices share one pool of workers, which ends with the last device. The workers are named
 // "devsan-worker". Streams must be destroyed before their device.

@@ -162,7 +162,8 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
-  return OnDevice(device, [&](CUctx_st&) { std::snprintf(name, size, "devsan emulated GPU"); });
+  return OnDevice(device,
+                  [&](CUctx_st&) { std::snprintf(name, size, "%s", devsan::kEmulatedGpuName); });
 }
 
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {

@@ -14,6 +14,8 @@ extern "C" const char* devsan_stand_in_configure(const devsan::CpuOptions* optio
 
 namespace devsan {
 
+inline constexpr const char* kEmulatedGpuName = "devsan emulated GPU";
+
 // `library` is the path of libcuda-stand-in.so, which finds devsan-codegen beside itself.
 Result<std::vector<std::unique_ptr<Backend>>> CreateEmulatedCudaBackends(const std::string& library,
                                                                          const CpuOptions& options);
