@@ -24,6 +24,16 @@ ADAPTERS: "dict[str, str]" = {
     "triton.backends.nvidia.driver": "devsan._triton.autotuner",
     "torch._inductor.runtime.benchmarking": "devsan._triton.inductor",
     # CuPy, Numba and cuda.core
+    "cupy._core._accelerator": "devsan._cupy.accelerators",
+    "cupy.cuda.compiler": "devsan._cupy.compiler",
+    "cupy.cuda.cub": "devsan._cupy.prebuilt",
+    "cupy.cuda.memory": "devsan._cupy.device_pools",
+    "cupy.cuda.pinned_memory": "devsan._cupy.pinned_pools",
+    "cupy.cuda.thrust": "devsan._cupy.prebuilt",
+    "cupy.random._generator_api": "devsan._cupy.prebuilt",
+    "numba.cuda.compiler": "devsan._numba.lines",
+    "numba.cuda.cudadrv.driver": "devsan._numba.frees",
+    "numba.cuda.dispatcher": "devsan._numba.cache",
     # PyTorch's extensions
     "torch.utils.cpp_extension": "devsan._torch_extensions",
     # pytest

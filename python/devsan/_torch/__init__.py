@@ -16,8 +16,8 @@ def adapt(torch: ModuleType) -> None:
     graphs.follow_restored_tensors()
     backward.lend_stacks(torch.autograd)
     cudnn.hide()
-    has_ptx = "compute_" in (torch._C._cuda_getArchFlags() or "")
-    if not (has_ptx and native.checks_framework()):
+    # After the second question, PyTorch refuses to use CUDA in a forked child.
+    if not (native.checks_framework() and "compute_" in (torch._C._cuda_getArchFlags() or "")):
         native.trust_kernels(b"")
         registration.trust_operators()
         # It launches a kernel that only takes time, and a race is found without that.

@@ -1,0 +1,1 @@
+"""Adapts CuPy. Each module here runs while `import cupy` is still under way."""
