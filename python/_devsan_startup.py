@@ -38,6 +38,8 @@ ADAPTERS: "dict[str, str]" = {
     "torch.utils.cpp_extension": "devsan._torch_extensions",
     # pytest
     "_pytest.config": "devsan._testing.autoload",
+    # Source that is given as a string
+    "cupy": "devsan._given_source",
 }
 
 
