@@ -1,5 +1,6 @@
 """Makes each array from one of CuPy's pools an object of its own exact size."""
 
+import atexit
 import functools
 import sys
 import threading
@@ -33,6 +34,11 @@ def _watch_frees() -> None:
     sys.modules["cupy.cuda.memory_hook"].get_memory_hooks()[_HOOK.name] = _HOOK
 
 
+def _stop_watching() -> None:
+    """CuPy cannot call a hook once Python has begun to take the modules apart."""
+    sys.modules["cupy.cuda.memory_hook"].get_memory_hooks().pop(_HOOK.name, None)
+
+
 def _watch_frees_in_new_threads() -> None:
     """A thread may drop arrays without ever making one."""
     start = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
@@ -64,3 +70,4 @@ def adapt(memory: ModuleType) -> None:
     for pool_class in memory.MemoryPool, memory.SingleDeviceMemoryPool, memory.MemoryAsyncPool:
         _watch_allocations(pool_class)
     _watch_frees_in_new_threads()
+    atexit.register(_stop_watching)
