@@ -263,6 +263,9 @@ def test_softmax_of_half_in_float(function):
         lambda x, w: aten.log_sigmoid_forward(x),
         lambda x, w: aten.native_dropout(x, 0.5, True),
         lambda x, w: F.conv2d(x, x),
+        lambda x, w: F.pad(x, [1] * 4, "replicate"),
+        lambda x, w: F.interpolate(x[:, :3], scale_factor=2),
+        lambda x, w: torch.nonzero_static(x, size=3),
         lambda x, w: F.conv1d(x[0], x[0]),
         lambda x, w: aten.convolution_backward(
             x, x, x[:, :, :1, :1], [4], [1, 1], [0, 0], [1, 1], False, [0, 0], 1, [True] * 3
@@ -292,6 +295,11 @@ def test_products_with_a_wider_result(dtype):
     assert_close(torch.bmm(a[None], b[None], torch.float32)[0], wanted)
     out = torch.empty(8, 8, device="cuda")
     assert_close(torch.addmm(c, a, b, torch.float32, beta=2, out=out), wanted + 2 * exact(c))
+
+
+def test_a_product_overwrites_what_it_multiplies_by_zero():
+    x = randn(4, 4)
+    assert_close(torch.empty_like(x).addmm_(x, x, beta=0) + 1, x @ x + 1)
 
 
 def test_errors_of_a_gpu():

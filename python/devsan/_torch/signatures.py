@@ -176,7 +176,8 @@ class Signature:
     def _as_called(self, parameter: Parameter, given: Arguments) -> Parameter:
         name = parameter.name
         if name in self._unread and self._unread[name](given):
-            return parameter._replace(use=MOVE, last_use=MOVE if parameter.use == READ else WRITE)
+            use = MOVE if parameter.use == READ else WRITE
+            return parameter._replace(use=use, last_use=use)
         if name in self._unchanged and self._unchanged[name](given):
             return parameter._replace(use=READ, last_use=READ)
         return parameter

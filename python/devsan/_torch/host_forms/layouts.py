@@ -43,12 +43,17 @@ for _name in ("_linalg_svd", "linalg_eig"):
     _as_on_meta(_name, is_widened=False)
 
 
-def _contiguous_below(name: str, channels: int) -> None:
-    @form(name, when=lambda given: given["self"].ndim == 4 and given["self"].shape[1] < channels)
+def _contiguous(name: str) -> None:
+    @form(name)
     def compute(**given: Any) -> Tensor:
         return getattr(aten, name).default(**given).contiguous()
 
 
-_contiguous_below("upsample_nearest2d", 4)
-_contiguous_below("_upsample_nearest_exact2d", 4)
-_contiguous_below("upsample_bilinear2d", 16)
+for _name in ("reflection_pad2d", "reflection_pad3d", "replication_pad2d", "replication_pad3d"):
+    _contiguous(_name)
+    _contiguous(f"{_name}_backward")
+
+
+@form("nonzero_static")
+def _nonzero_static(self: Tensor, **given: Any) -> Tensor:
+    return aten.nonzero_static(self, **given).T.contiguous().T
