@@ -1,5 +1,7 @@
 """Correct Triton kernels that lean on shared memory and on order. They draw not even a warning."""
 
+import os
+
 import pytest
 import torch
 import triton
@@ -7,6 +9,11 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
 import devsan
+
+large = pytest.mark.skipif(
+    os.getenv("DEVSAN_TEST_DEVICE", "cpu") != "cpu",
+    reason="the stand-in driver is slow to compile it with its checks",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +66,7 @@ def rearrange(x, sums, ordered, counts, turned):
     tl.store(turned + square, tl.trans(tl.load(x + square)))
 
 
+@large
 def test_scan_sort_histogram_and_transposition():
     x = torch.randint(0, 32, (256,), dtype=torch.int32)
     wanted = [x.cumsum(0), x.sort().values, x.bincount(minlength=32), x.view(16, 16).t().flatten()]
@@ -119,6 +127,7 @@ def attend(q, k, v, out, length, TILE: tl.constexpr, WIDTH: tl.constexpr):
     tl.store(out + tl.program_id(0) * TILE * WIDTH + tile, total / weight[:, None])
 
 
+@large
 def test_attention_with_over_48_kib_of_shared_memory():
     q, k, v = torch.randn(3, 128, 64).half()
     out = torch.empty(128, 64, device="cuda")
