@@ -1,6 +1,7 @@
 #include "runtime/analysis/race_rules.h"
 
 #include <algorithm>
+#include <array>
 
 #include "runtime/abi/block_wide.h"
 
@@ -11,6 +12,16 @@ bool Is(const abi::Site& site, abi::Strength strength) { return site.Info().stre
 
 bool TakesPartInHandshake(const abi::Site& site) {
   return Is(site, abi::Strength::kAtomic) || site.after_fence || site.before_fence;
+}
+
+// torch.compile names each kernel by its kind. Its user can change no store in one.
+bool IsGenerated(const abi::Site& site) {
+  constexpr std::array kPrefixes = {"triton_poi_", "triton_red_", "triton_per_", "triton_spl_",
+                                    "triton_for_", "triton_tem_", "triton_unk_"};
+  return abi::IsBlockWide(site.Info()) && !site.stack.empty() &&
+         std::ranges::any_of(kPrefixes, [&](const char* prefix) {
+           return site.stack.back().function.starts_with(prefix);
+         });
 }
 
 Cause MissingStep(const Collision& collision) {
@@ -52,7 +63,8 @@ std::optional<Verdict> Grade(const Collision& collision) {
   // Copies of a partial sum can differ in their rounding, and any of them will do.
   if (by_compiler && &a == &b && a.Info().space == Space::kShared) return std::nullopt;
   if (!a.Info().Reads() && !b.Info().Reads() && a.size == b.size && collision.same_value_hash) {
-    if (by_compiler) return std::nullopt;
+    if (by_compiler || (collision.distance == Distance::kLaunch && IsGenerated(a)))
+      return std::nullopt;
     return Verdict{Severity::kWarning, Cause::kSameValue};
   }
   // A reduction's shuffles bring the loaded values to the lane that stores the result.

@@ -46,6 +46,17 @@ def test_generated_kernel_reads_unwritten_memory_also_from_the_cache():
     assert counters["inductor"]["fxgraph_cache_hit"] >= 1
 
 
+def test_programs_fill_the_same_rows():
+    @torch.compile
+    def fill(table, rows):
+        table[rows] = 1.0
+
+    table = torch.zeros(8, 64).cuda()
+    fill(table, (torch.arange(64) % 4).cuda())
+    assert table.cpu().sum(1).tolist() == [64] * 4 + [0] * 4
+    assert devsan.findings() == []
+
+
 @triton.jit
 def copy_tile(x, out, count):
     at = tl.arange(0, 128)
