@@ -115,7 +115,7 @@ void CodeCache::Store(std::string_view key, std::string_view value) const {
 }
 
 fs::path CodeCache::KeepFile(const fs::path& name, std::string_view text) const {
-  const fs::path path = folder_ / name;
+  fs::path path = folder_ / name;
   const fs::path folder = path.parent_path();
   if (folder_.empty() || !MakePrivateFolder(folder)) return {};
   if (const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file && file.ReadAll() == text) {
