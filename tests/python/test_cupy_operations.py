@@ -38,7 +38,7 @@ def test_operation_agrees_with_numpy(name):
 
 def small_generator(seed):
     """default_rng seeds thousands of states, which takes seconds."""
-    return cupy.random.Generator(cupy.random.XORWOW(seed, size=64))
+    return cupy.random.Generator(cupy.random.XORWOW(seed, size=256))
 
 
 @pytest.mark.parametrize("generator", [cupy.random.RandomState, small_generator])
