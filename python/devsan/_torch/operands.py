@@ -106,8 +106,8 @@ class Operands:
         if "device" in given:
             on_host["device"] = CPU
         if self.device < 0:
-            index = given["device"].index if given.get("device") else None
-            self.device = int(torch._C._cuda_getDevice() if index is None else index)
+            chosen = given["device"].index if given.get("device") else None
+            self.device = int(torch._C._cuda_getDevice() if chosen is None else chosen)
         if self._stray is not None:
             raise RuntimeError(
                 "Expected all tensors to be on the same device, but found at least two devices, "
