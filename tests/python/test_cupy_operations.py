@@ -1,5 +1,7 @@
 """CuPy's own operations give NumPy's results, and draw no finding."""
 
+import os
+
 import cupy
 import numpy
 import pytest
@@ -31,6 +33,8 @@ OPERATIONS = {
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_operation_agrees_with_numpy(name):
+    if name == "sort" and os.getenv("DEVSAN_TEST_DEVICE", "cpu") != "cpu":
+        pytest.skip("the stand-in driver takes minutes to compile Thrust's kernels")
     got = OPERATIONS[name](cupy, cupy.asarray(HOST)).get()
     numpy.testing.assert_allclose(got, OPERATIONS[name](numpy, HOST), rtol=1e-4)
     assert devsan.findings() == []

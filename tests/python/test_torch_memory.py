@@ -1,6 +1,5 @@
 """A tensor is an object of its own, whatever the caching allocator does."""
 
-import contextlib
 import gc
 import os
 import subprocess
@@ -10,15 +9,9 @@ import threading
 import pytest
 import torch
 from torch_kernels import fill, twice
+from twins import twins, unless
 
 import devsan
-
-twins = pytest.mark.parametrize("fixed", [False, True])
-IS_NATIVE = torch.cuda.get_allocator_backend() == "native"
-
-
-def unless(fixed, kind, **wanted):
-    return contextlib.nullcontext([]) if fixed else devsan.expect(kind, **wanted)
 
 
 def empty(*sizes):
