@@ -67,6 +67,8 @@ std::optional<Verdict> Grade(const Collision& collision) {
       return std::nullopt;
     return Verdict{Severity::kWarning, Cause::kSameValue};
   }
+  // In its updates in place, several threads may load an element that one of them stores.
+  if (by_compiler && IsGenerated(a) && (a.Info().Reads() || b.Info().Reads())) return std::nullopt;
   // A reduction's shuffles bring the loaded values to the lane that stores the result.
   if (by_compiler && collision.warp_op_between && !a.Info().Writes()) return std::nullopt;
   if (collision.warp_op_between) return Verdict{Severity::kWarning, Cause::kOnlyWarpOpBetween};

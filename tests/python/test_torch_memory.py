@@ -162,6 +162,13 @@ def test_operator_computes_with_unwritten_part(compute, fixed):
         compute(x)
 
 
+def test_report_names_the_unwritten_tensor_of_a_list():
+    tensors = [torch.ones(7, device="cuda"), empty(9), torch.ones(11, device="cuda")]
+    with devsan.expect("uninitialized-read") as found:
+        torch._foreach_exp(tensors)
+    assert "offset 0 of the 36-byte tensor" in found[0].report
+
+
 ROWS = torch.arange(32)
 # Each gives the written part of a 32 x 32 tensor whose last row is unwritten, and then more.
 MOVES = {

@@ -508,3 +508,12 @@ def test_only_training_changes_running_statistics(training):
             on_two_streams()
     else:
         on_two_streams()
+
+
+def test_cudnn_can_be_chosen_for_attention():
+    x = torch.randn(1, 2, 16, 64).half()
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.CUDNN_ATTENTION):
+        got = torch.nn.functional.scaled_dot_product_attention(*[x.cuda()] * 3)
+    wanted = torch.nn.functional.scaled_dot_product_attention(*[x.float()] * 3)
+    torch.testing.assert_close(got.cpu().float(), wanted, atol=1e-2, rtol=0)
+    assert "CuDNN" in torch.__config__.show()

@@ -135,3 +135,19 @@ def test_attention_with_over_48_kib_of_shared_memory():
     assert kernel.metadata.shared > 48 << 10
     wanted = (q.float() @ k.float().t() / 8).softmax(1) @ v.float()
     torch.testing.assert_close(out.cpu(), wanted, atol=1e-2, rtol=0)
+
+
+@triton.jit
+def scale_rows_in_place(rows, logarithms):
+    at = tl.program_id(0) * 32 + tl.arange(0, 32)
+    row = tl.load(rows + at)
+    total = tl.sum(row, 0)
+    tl.store(rows + at, row / total)
+    tl.store(logarithms + tl.program_id(0), tl.log(total))
+
+
+def test_update_in_place_with_a_function_that_branches():
+    rows, logarithms = torch.ones(4, 32).cuda(), torch.empty(4, device="cuda")
+    scale_rows_in_place[(4,)](rows, logarithms)
+    assert rows.eq(1 / 32).all() and logarithms.exp().round().eq(32).all()
+    assert devsan.findings() == []

@@ -1,6 +1,8 @@
 #include "instrument/ptx/lift/triton.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/PostDominators.h>
 #include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
@@ -89,21 +91,52 @@ class BitsInThreads {
   llvm::DenseMap<const Value*, KnownBits> known_;
 };
 
+bool MixesLanes(const Instruction& instruction) {
+  return MarkerOf(&instruction) == Marker::kWarp || NeedsWholeWarp(instruction);
+}
+
+bool HasEffect(const Instruction& instruction) {
+  return instruction.mayReadOrWriteMemory() || DefinedCallee(instruction) != nullptr;
+}
+
+// The values that a branch decides, if it decides nothing else. Maths functions have such branches.
+std::optional<std::vector<const Instruction*>> ValuesChosenBy(const llvm::BasicBlock& block,
+                                                              const llvm::PostDominatorTree& tree) {
+  const llvm::BasicBlock* join = tree.getNode(&block)->getIDom()->getBlock();
+  if (join == nullptr) return std::nullopt;
+  std::vector<const Instruction*> values;
+  llvm::SetVector<const llvm::BasicBlock*> between(succ_begin(&block), succ_end(&block));
+  for (size_t index = 0; index < between.size(); ++index) {
+    if (between[index] == join) continue;
+    for (const Instruction& instruction : *between[index]) {
+      if (HasEffect(instruction) || MixesLanes(instruction)) return std::nullopt;
+      values.push_back(&instruction);
+    }
+    between.insert_range(successors(between[index]));
+  }
+  for (const llvm::PHINode& phi : join->phis()) values.push_back(&phi);
+  return values;
+}
+
 // Finds, for each value, threads in which it has no effect.
 class Discards {
  public:
   explicit Discards(llvm::Function& function) {
     for (uint32_t bit = 0; bit < kIndexBits; ++bit) bits_.emplace_back(bit);
+    const auto choosers = FindChoosers(function);
     llvm::SetVector<const Instruction*> work;
     for (const Instruction& instruction : llvm::instructions(function)) work.insert(&instruction);
+    const auto narrow = [&](const Instruction* source, Threads by_user) {
+      const Threads threads = Of(*source) & by_user;
+      if (threads != Of(*source)) work.insert(source);
+      discards_[source] = threads;
+    };
     while (!work.empty()) {
-      for (const llvm::Use& use : work.pop_back_val()->operands()) {
-        const auto* source = llvm::dyn_cast<Instruction>(use);
-        if (source == nullptr) continue;
-        const Threads threads = Of(*source) & OfUse(use);
-        if (threads != Of(*source)) work.insert(source);
-        discards_[source] = threads;
+      const Instruction* user = work.pop_back_val();
+      for (const llvm::Use& use : user->operands()) {
+        if (const auto* source = llvm::dyn_cast<Instruction>(use)) narrow(source, OfUse(use));
       }
+      for (const Instruction* branch : choosers.lookup(user)) narrow(branch, Of(*user));
     }
   }
 
@@ -123,6 +156,21 @@ class Discards {
   }
 
  private:
+  // For each value, the branches that only choose among values and have a say in it.
+  llvm::DenseMap<const Instruction*, std::vector<const Instruction*>> FindChoosers(
+      llvm::Function& function) {
+    llvm::DenseMap<const Instruction*, std::vector<const Instruction*>> choosers;
+    const llvm::PostDominatorTree tree(function);
+    for (const llvm::BasicBlock& block : function) {
+      if (succ_size(&block) < 2) continue;
+      const auto values = ValuesChosenBy(block, tree);
+      if (!values) continue;
+      choosing_.insert(block.getTerminator());
+      for (const Instruction* value : *values) choosers[value].push_back(block.getTerminator());
+    }
+    return choosers;
+  }
+
   Threads Where(const Value* condition, bool truth) {
     Threads threads = 0;
     for (auto [bit, known] : llvm::enumerate(bits_)) {
@@ -134,10 +182,10 @@ class Discards {
 
   Threads OfUse(const llvm::Use& use) {
     const auto& user = *llvm::cast<Instruction>(use.getUser());
-    if (MarkerOf(&user) == Marker::kWarp || NeedsWholeWarp(user)) {
+    if (MixesLanes(user)) {
       return Of(user) & ~LanesMixedBy(llvm::cast<llvm::CallInst>(user));
     }
-    if (user.mayReadOrWriteMemory() || DefinedCallee(user) != nullptr || user.isTerminator())
+    if (HasEffect(user) || (user.isTerminator() && !choosing_.contains(&user)))
       return Bypassing(user.getParent());
     // A store's own mask is joined to the one that picks the first holder.
     if (user.getOpcode() == Instruction::And && user.getType()->isIntegerTy(1)) {
@@ -156,6 +204,7 @@ class Discards {
   }
 
   std::vector<BitsInThreads> bits_;
+  llvm::DenseSet<const Instruction*> choosing_;
   llvm::DenseMap<const Instruction*, Threads> discards_;
 };
 

@@ -1,6 +1,5 @@
 """Has PyTorch choose its general operators, while the script sees cuDNN as it would on a GPU."""
 
-import os
 from typing import Any
 
 import torch
@@ -24,9 +23,6 @@ def hide() -> None:
     setting = vars(type(torch.backends.cudnn))["enabled"]
     setting.getter, setting.setter = get, set_
     torch._use_cudnn_rnn_flatten_weight = lambda: False
-    # Otherwise the choice of a backend for attention begins with a call to cuDNN.
-    os.putenv("TORCH_CUDNN_SDPA_DEPRIORITIZED", "1")
-    _answer_version()
     _predict_layouts()
 
 
@@ -36,15 +32,6 @@ def convolution_format(input: Tensor, weight: Tensor) -> torch.memory_format:
         if last in map(torch._prims_common.suggest_memory_format, (input, weight)):
             return last
     return torch.contiguous_format
-
-
-def _answer_version() -> None:
-    """It is the one that PyTorch was built with."""
-    library = getattr(torch._C, "_cudnn", None)
-    if library is not None:
-        major, minor, patch = library.getCompileVersion()
-        library.getRuntimeVersion = library.getCompileVersion
-        library.getVersionInt = lambda: major * 10000 + minor * 100 + patch
 
 
 def _predict_layouts() -> None:

@@ -59,7 +59,8 @@ void* FindOurs(const LibraryFunction& function) {
 
 // Frameworks ask every library that is installed. The answer needs no device.
 bool OnlyGivesVersion(std::string_view function) {
-  return function.ends_with("GetVersion") || function.ends_with("GetProperty");
+  return function.ends_with("GetVersion") || function == "cudnnGetCudartVersion" ||
+         function.ends_with("GetProperty");
 }
 
 [[noreturn]] void Refuse(const LibraryFunction& function) {

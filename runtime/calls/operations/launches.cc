@@ -85,8 +85,13 @@ Status PackParameters(Runtime& runtime, const CallSite& call, const std::shared_
       runtime.loader.Signature(*launch.kernel, *queue->device);
   if (!found) {
     runtime.reports.SelectLaunch(launch.kernel->name);
-    return SkipLaunch(runtime, queue,
-                      ReportUnchecked(runtime, call, *launch.kernel, found.error()));
+    Error why = found.error();
+    if (launch.kernel->module->is_trusted && why.kind == ErrorKind::kUnsupported) {
+      why.message =
+          "the kernel is a framework's own, has no PTX that devsan can run, and belongs to no "
+          "operator that it knows; leave that part of the program out of this run";
+    }
+    return SkipLaunch(runtime, queue, ReportUnchecked(runtime, call, *launch.kernel, why));
   }
   const abi::KernelSignature& signature = **found;
   if (packed) {

@@ -49,9 +49,11 @@ std::vector<Region>& OperandList::RegionsOf(const Operand& operand,
                                             const std::shared_ptr<Allocation>& allocation,
                                             bool is_bad) {
   are_sorted_ = false;
-  const auto [entry, is_new] = positions_.try_emplace(
-      {operand.name, operand.use, allocation.get(), is_bad}, touches_.size());
-  if (is_new) touches_.push_back({operand.name, operand.use, allocation, is_bad, {}});
+  const Object* piece = FindPiece(*allocation, reinterpret_cast<uint64_t>(operand.pointer));
+  const uint64_t object = piece != nullptr ? piece->begin : allocation->begin;
+  const auto [entry, is_new] =
+      positions_.try_emplace({operand.name, operand.use, object, is_bad}, touches_.size());
+  if (is_new) touches_.push_back({operand.name, operand.use, allocation, object, is_bad, {}});
   return touches_[entry->second].regions;
 }
 
@@ -108,12 +110,12 @@ std::vector<uint8_t> OperandList::FetchBytes(const char* name, const void* point
 void OperandList::Reject(const std::string& text) { Report(call_.NewUndefinedCall(text), ""); }
 
 void OperandList::KeepApart(const char* output, const char* input) {
-  std::map<const Allocation*, const Touch*> outputs;
+  std::map<uint64_t, const Touch*> outputs;
   for (const Touch& touch : Touches()) {
-    if (std::strcmp(touch.name, output) == 0) outputs[touch.allocation.get()] = &touch;
+    if (std::strcmp(touch.name, output) == 0) outputs[touch.object] = &touch;
   }
   for (const Touch& touch : touches_) {
-    const auto other = outputs.find(touch.allocation.get());
+    const auto other = outputs.find(touch.object);
     if (std::strcmp(touch.name, input) != 0 || other == outputs.end()) continue;
     if (are_good_ && FirstShared(touch.regions, other->second->regions)) {
       runtime_.reports.Report(

@@ -17,12 +17,13 @@ namespace devsan {
 // Needs the runtime's lock, which a fetch gives up for a while.
 class OperandList final : public Operands {
  public:
-  // All that one argument touches in one allocation.
+  // All that one argument touches in one allocation, or in one piece of a pool.
   struct Touch {
     const char* name;
     Use use;
     std::shared_ptr<Allocation> allocation;
-    bool is_bad;  // Then it is the part of an output that lies inside the allocation.
+    uint64_t object;  // Where that begins.
+    bool is_bad;      // Then it is the part of an output that lies inside the allocation.
     std::vector<Region> regions;
   };
 
@@ -62,7 +63,7 @@ class OperandList final : public Operands {
   std::optional<Moment> moment_;
   std::vector<Touch> touches_;
   std::vector<Move> moves_;
-  std::map<std::tuple<const char*, Use, const Allocation*, bool>, size_t> positions_;
+  std::map<std::tuple<const char*, Use, uint64_t, bool>, size_t> positions_;
   bool are_sorted_ = true;
   bool are_good_ = true;
   Status status_;
