@@ -118,6 +118,13 @@ def test_compiled_graphs():
         torch.testing.assert_close(x.grad.cpu(), host.grad, atol=1e-3, rtol=1e-3)
 
 
+def test_graphed_callable():
+    layer, x = torch.nn.Linear(4, 4).cuda(), torch.ones(2, 4, device="cuda").requires_grad_()
+    graphed = torch.cuda.make_graphed_callables(layer, (x.detach().clone().requires_grad_(),))
+    graphed(x).sum().backward()
+    torch.testing.assert_close(x.grad[0], layer.weight.sum(0))
+
+
 # Last, since PyTorch does not recover from a spoiled capture.
 def test_wait_in_a_capture_fails():
     x = torch.ones(4, device="cuda")

@@ -8,6 +8,7 @@ import threading
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch_kernels import fill, twice
 from twins import twins, unless
 
@@ -178,7 +179,7 @@ MOVES = {
     "convert": (lambda x: x.half()[:31], lambda x: x.half()),
     "cat": (lambda x: torch.cat([x, x], 1)[:31], lambda x: torch.cat([x[:31], x])),
     "flip": (lambda x: x.flip(0)[1:], lambda x: x.flip(0)[:31]),
-    "pad": (lambda x: torch.nn.functional.pad(x, (1, 1))[:, 0], lambda x: x.repeat(2, 1)[-1]),
+    "pad": (lambda x: F.pad(x, (1, 1))[:, 0], lambda x: x.repeat(2, 1)[-1]),
     "index": (lambda x: x[[0, 30]], lambda x: x[[0, -1]]),
     "index_select": (
         lambda x: x.index_select(0, ROWS[:31].cuda()),
@@ -222,6 +223,29 @@ def test_moves_are_silent_and_keep_what_is_unwritten(name):
         more.sum()
 
 
+def lower_triangle():
+    rows, columns = torch.tril_indices(3, 3, device="cuda")
+    return empty(3, 3).index_put_((rows, columns), (rows == columns) + 0.1)
+
+
+@twins
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x, upper: torch.linalg.cholesky_ex(x, upper=upper),
+        lambda x, upper: torch.linalg.eigh(x, "LU"[upper]),
+        lambda x, upper: torch.linalg.solve_triangular(x, x[2:].t(), upper=upper),
+        lambda x, upper: torch.triangular_solve(x[2:].t(), x, upper),
+        lambda x, upper: F.embedding_bag(ROWS[None, 2 - upper : 3].cuda(), x),
+        lambda x, upper: F.nll_loss(x, torch.tensor([1, 1, 0]).cuda(), ignore_index=1 + upper),
+    ],
+)
+def test_operator_reads_only_a_part(read, fixed):
+    x = lower_triangle()
+    with unless(fixed, "uninitialized-read"):
+        read(x, not fixed)
+
+
 @twins
 def test_product_with_beta_zero_reads_nothing(fixed):
     ones = torch.ones(4, 4, device="cuda")
@@ -263,7 +287,9 @@ def test_streams_share_a_tensor(touch, fixed):
     torch.cuda.synchronize()
 
 
-@pytest.mark.parametrize("wait", [torch.nonzero, lambda x: x[0].item(), lambda x: x[x > 0]])
+@pytest.mark.parametrize(
+    "wait", [torch.nonzero, torch.histc, lambda x: x[0].item(), lambda x: x[x > 0]]
+)
 def test_operators_that_wait_give_order(wait):
     x = torch.ones(8, device="cuda")
     wait(x)

@@ -517,3 +517,19 @@ def test_cudnn_can_be_chosen_for_attention():
     wanted = torch.nn.functional.scaled_dot_product_attention(*[x.float()] * 3)
     torch.testing.assert_close(got.cpu().float(), wanted, atol=1e-2, rtol=0)
     assert "CuDNN" in torch.__config__.show()
+
+
+def test_least_squares():
+    a, b = torch.randn(2, 6, 3), torch.randn(2, 6, 2)
+    got = [result.cpu() for result in torch.linalg.lstsq(a.cuda(), b.cuda())]
+    torch.testing.assert_close(got, list(torch.linalg.lstsq(a, b, driver="gels")))
+
+
+def test_result_may_not_partly_overlap_an_input():
+    x = torch.arange(8.0).cuda()
+    for write in lambda: torch.add(x[:-1], 1, out=x[1:]), lambda: x[1:].mul_(x[:-1]):
+        with pytest.raises(RuntimeError, match="single memory location"):
+            write()
+    x[:4].add_(x[4:]).mul_(x[:4])
+    x[::2].copy_(x[1::2])
+    assert x.tolist() == [36, 36, 100, 100, 5, 5, 7, 7]

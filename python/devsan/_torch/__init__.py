@@ -14,6 +14,7 @@ def adapt(torch: ModuleType) -> None:
         torch.cuda._lazy_call(lambda: _refuse(torch))
         return
     graphs.follow_restored_tensors()
+    graphs.clear_warm_up_gradients()
     backward.lend_stacks(torch.autograd)
     cudnn.hide()
     # After the second question, PyTorch refuses to use CUDA in a forked child.

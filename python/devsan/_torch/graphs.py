@@ -97,6 +97,18 @@ def _replay(number: int) -> None:
 _replayer = native.Replayer(_replay)
 
 
+class _TorchWithoutEmpty:
+    empty_like = staticmethod(torch.zeros_like)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+
+def clear_warm_up_gradients() -> None:
+    """make_graphed_callables computes with unwritten gradients, and discards the results."""
+    torch.cuda.graphs.torch = _TorchWithoutEmpty()
+
+
 def restore_if_freed(tensor: Tensor) -> None:
     """Such a graph reuses its inputs' memory, and the next inputs are then copied there."""
     if _restored and (storage := tensor.untyped_storage()) in _restored:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from devsan._torch import graphs, native, randomness, selections, unwritten
+from devsan._torch import graphs, native, overlaps, randomness, selections, unwritten
 from devsan._torch.host_forms import cpu_kernel, find_host_form
 from devsan._torch.host_forms.table import refuse
 from devsan._torch.operands import CPU, Operand, Operands, with_flags_of, words_of
@@ -31,6 +31,8 @@ class Operator:
         start = operands.begin()
         if start & native.IS_CAPTURED:
             return graphs.capture(self, operands)
+        if signature.writes_pointwise:
+            overlaps.refuse_partial_overlap(operands)
         operands.wrap_numbers()
         gaps = None
         if start & native.HAS_UNWRITTEN and signature.moved:
@@ -38,6 +40,8 @@ class Operator:
         results = self._compute(operands)
         if start and signature.moved and selections.narrow(operands):
             gaps = None
+        if start & native.HAS_UNWRITTEN:
+            selections.narrow_reads(operands)
         returned = self._collect(operands, results, targets)
         if gaps is not None:
             unwritten.carry_gaps(self.compute, operands, gaps)
@@ -98,7 +102,7 @@ def _settle_out(out: Operand) -> None:
     if out.tensor.shape != result.shape:
         out.tensor.resize_(result.shape)
         if not result.is_contiguous():
-            out.tensor.as_strided_(result.shape, result.stride())
+            out.tensor.as_strided_(result.shape, torch.empty_like(result).stride())
     out.layout = words_of(out.tensor)
     out.holder, out.key = [_laid_out_as(out.tensor, result)], 0
     out.host = out.holder[0].data_ptr()

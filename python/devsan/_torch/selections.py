@@ -1,4 +1,4 @@
-"""Finds the elements that an indexing operator touches.
+"""Finds the elements that an operator touches, where it indexes or takes a triangle.
 
 Two streams may then use different rows of one tensor, and a write in place leaves the other
 elements as they were, written or not.
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from devsan._torch import native
-from devsan._torch.operands import CPU, Operands
+from devsan._torch.operands import CPU, Operand, Operands
 from devsan._torch.signatures import Arguments, is_mask
 
 # Offsets in `self`, and the dimensions that are taken whole at each.
@@ -59,6 +59,54 @@ _SELECTORS: dict[str, Callable[[Tensor, Arguments], Selection]] = {
 }
 
 
+def _triangle(tensor: Tensor, given: Arguments) -> Selection:
+    is_upper = given.get("upper") or given.get("UPLO", "L").upper() == "U"
+    gap, size = int(given.get("unitriangular", False)), tensor.shape[-1]
+    rows, columns = torch.tril_indices(size, size, -gap, device=CPU)
+    if is_upper:
+        rows, columns = columns, rows
+    return rows * tensor.stride(-2) + columns * tensor.stride(-1), list(range(tensor.ndim - 2))
+
+
+def _bagged_rows(tensor: Tensor, given: Arguments) -> Selection:
+    rows = given["indices"]
+    return _along(tensor, 0, rows[rows != given.get("padding_idx", -1)]), [1]
+
+
+def _targets(tensor: Tensor, given: Arguments) -> Selection:
+    target = given["target"]
+    offsets, _ = _elements(tensor, {"dim": -1, "index": target.unsqueeze(-1)})
+    return offsets.view(target.shape)[target != given["ignore_index"]], []
+
+
+# These compute with a part of the one argument that signatures.py lists as perhaps unread.
+_READERS: dict[str, Callable[[Tensor, Arguments], Selection]] = {
+    **dict.fromkeys(("_cholesky_solve_helper", "cholesky_inverse", "_linalg_eigh"), _triangle),
+    **dict.fromkeys(("linalg_cholesky_ex", "linalg_solve_triangular"), _triangle),
+    "triangular_solve": lambda tensor, given: _triangle(tensor, {"upper": True} | given),
+    **dict.fromkeys(("_embedding_bag", "_embedding_bag_forward_only"), _bagged_rows),
+    "nll_loss_forward": _targets,
+}
+
+
+def _select(operands: Operands, operand: Operand, selection: Selection) -> None:
+    offsets, whole = selection
+    sizes = [operand.tensor.shape[dimension] for dimension in whole] + [min(offsets.numel(), 1)]
+    strides = [operand.tensor.stride(dimension) for dimension in whole] + [1]
+    offsets = offsets.contiguous()
+    operands.kept.append(offsets)
+    operand.touch_only(offsets, sizes, strides)
+
+
+def narrow_reads(operands: Operands) -> None:
+    """For an operator that has run on a tensor with unwritten elements."""
+    reader = _READERS.get(operands.signature.name)
+    for each in operands.all:
+        if reader is not None and each.written:
+            _select(operands, each, reader(each.tensor, operands.on_host))
+            each.use = native.READ
+
+
 def _accumulates(name: str, given: Arguments) -> bool:
     if "add" in name or "reduce" in given:
         return bool(given.get("include_self", True))
@@ -77,12 +125,7 @@ def narrow(operands: Operands) -> bool:
         return False
     if is_changed and any(each.written for each in others):
         return False
-    offsets, whole = _SELECTORS[name](tensor, operands.on_host)
-    sizes = [tensor.shape[dimension] for dimension in whole] + [min(offsets.numel(), 1)]
-    strides = [tensor.stride(dimension) for dimension in whole] + [1]
-    offsets = offsets.contiguous()
-    operands.kept.append(offsets)
-    first.touch_only(offsets, sizes, strides)
+    _select(operands, first, _SELECTORS[name](tensor, operands.on_host))
     if is_changed:
         first.written = 0
         if _accumulates(name, operands.given):

@@ -72,6 +72,10 @@ _UNREAD: dict[str, dict[str, Callable[[Arguments], bool]]] = {
     },
     "_fused_sgd": {"momentum_buffer_list": lambda given: bool(given["is_first_step"])},
     "_grouped_mm": dict.fromkeys(("self", "mat2"), lambda given: given.get("offs") is not None),
+    # selections.py says which part of these is read.
+    **{f"_embedding_bag{way}": {"weight": bool} for way in ("", "_forward_only")},
+    "nll_loss_forward": {"self": bool},
+    "nll_loss_backward": {"self": bool},
     "_cholesky_solve_helper": {"A": bool},
     "_linalg_eigh": {"A": bool},
     "cholesky_inverse": {"self": bool},
@@ -145,6 +149,8 @@ class Signature:
         ]
         self.returned = [_returned_argument(schema, result) for result in schema.returns]
         self.has_outs = any(each.is_out for each in self._parameters)
+        is_pointwise = self.name == "copy_" or torch.Tag.pointwise in operator.tags
+        self.writes_pointwise = is_pointwise and any(self.returned)
         self.is_random = torch.Tag.nondeterministic_seeded in operator.tags
         self.takes_numbers: bool = torch._C._should_allow_numbers_as_tensors(self.name)
         self._waits = self.name in _WAITERS or any(
@@ -196,6 +202,8 @@ class Signature:
     def waits(self, given: Arguments) -> bool:
         if "indices" in given and self.family in ("index", "_index_put_impl"):
             return _indexing_waits(given)
+        if self.family == "histc":  # It fetches the range, unless that is given.
+            return bool(given.get("min", 0) == given.get("max", 0))
         return self._waits and given.get("output_size") is None
 
 

@@ -57,3 +57,9 @@ for _name in ("reflection_pad2d", "reflection_pad3d", "replication_pad2d", "repl
 @form("nonzero_static")
 def _nonzero_static(self: Tensor, **given: Any) -> Tensor:
     return aten.nonzero_static(self, **given).T.contiguous().T
+
+
+@form("linalg_lstsq")
+def _least_squares(**given: Any) -> Any:
+    """It is the one method that a GPU has. The CPU's default gives a rank and no residuals."""
+    return tuple(aten.linalg_lstsq.default(**given | {"driver": given["driver"] or "gels"}))
