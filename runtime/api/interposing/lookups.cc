@@ -15,7 +15,6 @@ namespace devsan::api {
 namespace {
 
 constexpr const char* kDriver = "libcuda.so.1";
-constexpr const char* kOurLibrary = "libdevsan.so";
 
 bool IsNamedLikeDrivers(std::string_view name) {
   return name.size() > 2 && name.starts_with("cu") && name[2] >= 'A' && name[2] <= 'Z';
@@ -106,9 +105,10 @@ void CatchUpWithLoader() {
         return 1;
       },
       &loads);
-  // See loaded_objects.cc.
-  if (loads_seen.exchange(loads) != loads)
-    FindQuietly(OpenLoaded(kOurLibrary), "devsan_examine_v1");
+  if (loads_seen.exchange(loads) == loads) return;
+  // See loaded_objects.cc. A dlopen of this library during exit would run its constructors again.
+  static_cast<void>(dlsym(RTLD_DEFAULT, "devsan_examine_v1"));
+  dlerror();  // NOLINT(concurrency-mt-unsafe): as in FindQuietly
 }
 
 void RedirectLookups(const dl_phdr_info& object) { ReplaceImports(object, ReplacementOf); }
