@@ -98,7 +98,7 @@ Status SetPeerAccess(Call& call, int ordinal, bool enabled) {
 }  // namespace
 
 Status GetDeviceCount(Call& call, int* count) {
-  const Status has_one = call.ActOn(0);
+  Status has_one = call.ActOn(0);
   DEVSAN_TRY(Give(count, has_one.ok() ? call.runtime().devices.size() : 0));
   return has_one;
 }

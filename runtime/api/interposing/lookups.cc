@@ -107,7 +107,7 @@ void CatchUpWithLoader() {
       &loads);
   if (loads_seen.exchange(loads) == loads) return;
   // See loaded_objects.cc. A dlopen of this library during exit would run its constructors again.
-  static_cast<void>(dlsym(RTLD_DEFAULT, "devsan_examine_v1"));
+  [[maybe_unused]] const void* nothing = dlsym(RTLD_DEFAULT, "devsan_examine_v1");
   dlerror();  // NOLINT(concurrency-mt-unsafe): as in FindQuietly
 }
 
