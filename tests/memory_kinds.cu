@@ -185,7 +185,7 @@ __global__ void DoubleOne(int* out, const int* in) {
 // A write through one mapping counts in the other.
 // expect: uninitialized-read
 TWINS(bytes_that_no_mapping_wrote) {
-  cuInit(0);
+  cudaFree(nullptr);  // It initializes the driver too.
   const CUmemAllocationProp properties = PropertiesOfDeviceMemory();
   const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   CUmemGenericAllocationHandle physical;
